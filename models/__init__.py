@@ -1,0 +1,30 @@
+"""What the product knows. Nothing here needs a broker, and only `store` needs a database."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .detection.detector import Detector
+    from .detection.options import Options
+    from .detection.records import Inspection, Region, Verdict
+    from .errors import SparsightError
+    from .imaging.decoding import read_image
+
+__all__ = ["Detector", "Inspection", "Options", "Region", "SparsightError", "Verdict", "read_image"]
+
+# Imported on first use, so that a command which only reads SQL never loads numba or OpenCV.
+_HOMES = {
+    "Detector": ".detection.detector",
+    "Options": ".detection.options",
+    "Inspection": ".detection.records",
+    "Region": ".detection.records",
+    "Verdict": ".detection.records",
+    "SparsightError": ".errors",
+    "read_image": ".imaging.decoding",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)

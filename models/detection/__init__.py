@@ -1,0 +1,1 @@
+"""Finding defects by two-step sparse reconstruction: arrays in, frozen records out."""

@@ -1,0 +1,152 @@
+"""What a user may set when training. This module imports no numerical library."""
+
+import math
+from dataclasses import dataclass, fields
+from enum import StrEnum
+from typing import Any
+
+from ..errors import UsageError
+
+
+class Method(StrEnum):
+    SPARSE = "sparse"
+    PAPER = "paper"
+    ORIGINAL = "original"
+
+
+class Side(StrEnum):
+    """Which threshold with at least η regions equation (4) takes: the lowest or the highest."""
+
+    RISING = "rising"
+    FALLING = "falling"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """A detector's settings. Build them with `Options.of`, which knows each method's defaults.
+
+    Attributes:
+        grid: cells along each side of the small image on which equation (1) is solved.
+        sparsity: λ of equation (1); larger values use fewer atoms.
+        min_regions: η of equation (4).
+        threshold_side: the side of N_c(t) on which equation (4) looks.
+        threshold: the universal T of `original`, in grey levels.
+        min_size_px: D_l, the least longer side of a region's box in the paper's mask.
+        max_size_px: D_u, the greatest. Neither bound changes a verdict.
+        kernel_size_px: S_k, the square for opening and closing; 0 or 1 turns them off.
+        resolution: side of the square output image of `paper` and `original`; None keeps the
+            camera's.
+        false_reject_rate: the share of good parts that the limit may reject.
+        min_defect_px: defects whose longer side is shorter than this do not reject.
+        min_defect_mm: the same in millimetres, given `pixel_size_mm`.
+        max_atoms: the most images that the full-resolution dictionary holds.
+        keep: keep training images that stand out from the rest.
+    """
+
+    method: Method = Method.SPARSE
+    grid: int = 10
+    sparsity: float = 1.0
+    min_regions: int = 1
+    threshold_side: Side = Side.RISING
+    threshold: int = 20
+    min_size_px: int = 0
+    max_size_px: int = 1000
+    kernel_size_px: int = 0
+    resolution: int | None = None
+    false_reject_rate: float = 0.01
+    min_defect_px: float | None = None
+    min_defect_mm: float | None = None
+    pixel_size_mm: float | None = None
+    max_atoms: int = 69
+    keep: bool = False
+
+    @classmethod
+    def of(cls, method: str = Method.SPARSE, **given: Any) -> "Options":
+        """The defaults of `method`, overridden by each value given that is not None."""
+        unknown = set(given) - {field.name for field in fields(cls)}
+        if unknown:
+            raise UsageError(f"unknown option: {', '.join(sorted(unknown))}")
+        chosen = _member(Method, "method", method)
+        values = _DEFAULTS[chosen] | {k: v for k, v in given.items() if v is not None}
+        if "threshold_side" in values:
+            values["threshold_side"] = _member(Side, "threshold_side", values["threshold_side"])
+        return cls(method=chosen, **values)
+
+    def __post_init__(self) -> None:
+        for name, (kind, low, high) in _RANGES.items():
+            value = getattr(self, name)
+            if value is None:
+                continue
+            if not (isinstance(value, (int, kind)) and low <= value <= high):
+                number = "a whole number" if kind is int else "a number"
+                raise UsageError(f"{name} must be {number} from {low} to {high}, not {value!r}")
+        if self.min_size_px > self.max_size_px:
+            raise UsageError(
+                f"min_size_px {self.min_size_px} is above max_size_px {self.max_size_px}"
+            )
+        if self.min_defect_mm is not None and self.pixel_size_mm is None:
+            raise UsageError("min_defect_mm needs pixel_size_mm")
+        if self.min_defect_mm is not None and self.min_defect_px is not None:
+            raise UsageError("give min_defect_px or min_defect_mm, not both")
+        if self.method is Method.SPARSE and self.resolution is not None:
+            raise UsageError("resolution is for the methods paper and original")
+        if self.method is Method.ORIGINAL:
+            if self.resolution is None or self.resolution > MAX_GRID:
+                raise UsageError(
+                    f"original solves a linear program over every output pixel, which takes too "
+                    f"long at resolution {self.resolution}: use at most {MAX_GRID}, or the "
+                    "method paper"
+                )
+        elif self.grid > MAX_GRID:
+            raise UsageError(f"grid must be at most {MAX_GRID}, not {self.grid}")
+
+    @property
+    def solved_grid(self) -> int:
+        """The side of equation (1)'s image: for `original`, the output itself."""
+        if self.method is Method.ORIGINAL and self.resolution is not None:
+            return self.resolution
+        return self.grid
+
+    @property
+    def max_sparsity(self) -> float:
+        """The top of λ's search range. With unit atoms, λ ≥ √p forces α = 0."""
+        return float(self.solved_grid)
+
+    @property
+    def smallest_defect_px(self) -> float:
+        """The smallest defect that rejects, whichever unit it was given in."""
+        if self.min_defect_mm is not None and self.pixel_size_mm is not None:
+            return self.min_defect_mm / self.pixel_size_mm
+        return self.min_defect_px or 0.0
+
+
+MAX_GRID = 160
+
+_DEFAULTS: dict[Method, dict[str, Any]] = {
+    Method.SPARSE: {"threshold_side": Side.FALLING, "max_size_px": 100_000},
+    Method.PAPER: {"grid": 5, "sparsity": 0.1, "min_regions": 1000},
+    Method.ORIGINAL: {"resolution": 64, "sparsity": 0.1},
+}
+
+_RANGES: dict[str, tuple[type, float, float]] = {
+    "grid": (int, 2, math.inf),
+    "sparsity": (float, 1e-6, 1e6),
+    "min_regions": (int, 1, 10**9),
+    "threshold": (int, 1, 255),
+    "min_size_px": (int, 0, 10**6),
+    "max_size_px": (int, 1, 10**6),
+    "kernel_size_px": (int, 0, 255),
+    "resolution": (int, 5, 16_384),
+    "false_reject_rate": (float, 1e-6, 0.5),
+    "min_defect_px": (float, 0, 10**6),
+    "min_defect_mm": (float, 0, 10**6),
+    "pixel_size_mm": (float, 1e-9, 10**6),
+    "max_atoms": (int, 2, 1000),
+}
+
+
+def _member(choices: type[StrEnum], name: str, value: str) -> Any:
+    try:
+        return choices(value)
+    except ValueError:
+        raise UsageError(f"{name} must be one of {', '.join(choices)}, not {value!r}") from None

@@ -1,0 +1,17 @@
+"""The one family of errors whose message is meant for the user."""
+
+
+class SparsightError(Exception):
+    """Something the user can put right; the message names the cause in one line."""
+
+
+class UsageError(SparsightError):
+    """A request that cannot be carried out as given: a bad option, name or folder."""
+
+
+class ImageError(SparsightError):
+    """An image that cannot be read, or that does not fit the recipe."""
+
+
+class ArchiveError(SparsightError):
+    """A stored model file that is damaged, of another kind or from a later release."""

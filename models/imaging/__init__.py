@@ -1,0 +1,1 @@
+"""Decoding, masks, dataset folders, overlays and the simulated part."""
