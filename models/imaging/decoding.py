@@ -22,18 +22,29 @@ def decode_image(data: bytes, *, name: str, max_pixels: int = MAX_PIXELS) -> np.
     """Decode a PNG, JPEG, BMP, TIFF or PNM file, upright by its EXIF orientation.
 
     Samples keep their stored values, a palette is looked up and alpha is dropped.
+    Floating-point, signed and 32-bit samples become uint16 where that needs no guess.
     An ImageError starts with `name`.
     """
     flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
     image = decode_samples(data, flags=flags, name=name, max_pixels=max_pixels)
     if image.dtype not in (np.uint8, np.uint16):
-        # Such samples have no agreed black and white, so any conversion would be a guess.
-        raise ImageError(
-            f"{name}: its samples are {image.dtype}; save it with unsigned 8- or 16-bit samples"
-        )
+        image = _to_16_bits(image, name)
     if image.ndim == 3:
         cv2.cvtColor(image, cv2.COLOR_BGR2RGB, dst=image)
     return image
+
+
+def _to_16_bits(image: np.ndarray, name: str) -> np.ndarray:
+    """Fractions from 0 to 1, or whole counts that fit. Any other scale would be a guess."""
+    low, high = float(image.min()), float(image.max())
+    if image.dtype.kind == "f" and low >= 0 and high <= 1:
+        return np.rint(image * 65535).astype(np.uint16)
+    if low >= 0 and high <= 65535 and np.array_equal(counts := image.astype(np.uint16), image):
+        return counts
+    raise ImageError(
+        f"{name}: its {image.dtype} samples run from {low:g} to {high:g}, and are neither "
+        "fractions from 0 to 1 nor whole numbers from 0 to 65535; save it with 8 or 16 bits"
+    )
 
 
 def decode_samples(
@@ -55,6 +66,10 @@ def decode_samples(
         )
     if header.several_pages:
         raise ImageError(f"{name}: it holds several pages or frames; save each as its own file")
+    if header.misread_layout:
+        raise ImageError(
+            f"{name}: a TIFF of {header.misread_layout} is not supported; save it as PNG"
+        )
     try:
         image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except cv2.error:

@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path, PurePath
 
 from ..errors import UsageError
@@ -55,6 +56,7 @@ def walk_files(folder: Path) -> Iterator[Path]:
             elif not is_junk_folder(entry.name):
                 if not entry.is_symlink():
                     folders.append(path)
+                # A link up the tree would bring in everything that lies beside the folder.
                 elif not Path(real).is_relative_to(os.path.realpath(path)):
                     links.append(path)
     return iter(sorted(found))
@@ -86,7 +88,8 @@ def overlay_paths(images: Sequence[Path], folder: Path) -> list[Path]:
     No path is one of the images themselves. The caller makes the parent folders.
     """
     sources = [Path(os.path.abspath(image)) for image in images]  # noqa: PTH100
-    shared = len(os.path.commonprefix([source.parent.parts for source in sources]))
+    levels = zip(*(source.parent.parts for source in sources), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
     taken = {name_key(os.path.realpath(source)) for source in sources}
     paths = []
     for source in sources:

@@ -5,14 +5,26 @@ OpenCV has no call for this, and fixes its own pixel limit for the whole process
 
 import re
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import IntEnum
 
 _PNM_SIZE = re.compile(rb"P[1-6](?:\s|#[^\r\n]*+)++(\d{1,12}+)(?:\s|#[^\r\n]*+)++(\d{1,12})\s")
 _JPEG_MARKER = re.compile(rb"\xff([^\x00\xff\x01\xd0-\xd8])")
 _JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _TIFF_INTEGERS = {1: "B", 3: "H", 4: "I", 8: "H", 9: "I", 16: "Q"}
-_TIFF_SUBFILE, _TIFF_WIDTH, _TIFF_HEIGHT = 254, 256, 257
 _MAX_TIFF_DIRECTORIES = 64
+_MAX_TIFF_TAGS = 4096
+
+
+class _Tag(IntEnum):
+    SUBFILE = 254
+    WIDTH = 256
+    HEIGHT = 257
+    BITS = 258
+    PHOTOMETRIC = 262
+    BANDS = 277
+    PLANAR = 284
 
 
 @dataclass(frozen=True)
@@ -22,6 +34,8 @@ class Header:
     width: int
     height: int
     several_pages: bool = False
+    misread_layout: str | None = None
+    """A TIFF layout for which OpenCV returns wrong pixels without a word."""
 
 
 def read_header(data: bytes) -> Header | None:
@@ -72,27 +86,42 @@ def _jpeg(data: bytes) -> Header:
 
 
 def _tiff(data: bytes) -> Header:
+    first, *others = _tiff_directories(data)
+    bands, deep = first.get(_Tag.BANDS, 1), first.get(_Tag.BITS, 1) > 8
+    photometric = first.get(_Tag.PHOTOMETRIC, 1)
+    misread = None
+    if photometric in (0, 1) and bands > (1 if deep else 2):
+        misread = f"{bands} grey bands"
+    elif deep and bands > 1 and first.get(_Tag.PLANAR) == 2:
+        misread = "deep colour in separate planes"
+    elif deep and photometric == 0:
+        misread = "deep grey with white as zero"
+    # A thumbnail or pyramid level that follows the picture is not another page.
+    reduced = [tags.get(_Tag.SUBFILE, 0) & 1 for tags in (first, *others)]
+    several_pages = bool(others) and (bool(reduced[0]) or not all(reduced[1:]))
+    return Header(first[_Tag.WIDTH], first[_Tag.HEIGHT], several_pages, misread)
+
+
+def _tiff_directories(data: bytes) -> Iterator[dict[int, int]]:
+    """The first value of each `_Tag`, for each of the file's first directories."""
     order = "<" if data.startswith(b"II") else ">"
     big = b"+" in data[2:4]
     count, offset = (struct.Struct(order + code) for code in ("QQ" if big else "HI"))
     entry = struct.Struct(order + ("HHQ8s" if big else "HHI4s"))
+    wanted = set(_Tag)
     at = offset.unpack_from(data, offset.size)[0]
-    first, starts_with_thumbnail = None, 0
     for _ in range(_MAX_TIFF_DIRECTORIES):
         entries = count.unpack_from(data, at)[0]
         at += count.size
         tags: dict[int, int] = {}
-        for index in range(min(entries, 4096)):
-            tag, kind, _, value = entry.unpack_from(data, at + index * entry.size)
-            if tag in (_TIFF_SUBFILE, _TIFF_WIDTH, _TIFF_HEIGHT):
-                tags.setdefault(tag, struct.unpack_from(order + _TIFF_INTEGERS[kind], value)[0])
-        if first is None:
-            first = Header(tags[_TIFF_WIDTH], tags[_TIFF_HEIGHT])
-            starts_with_thumbnail = tags.get(_TIFF_SUBFILE, 0) & 1
-        # A thumbnail or pyramid level that follows the picture is not another page.
-        elif starts_with_thumbnail or not tags.get(_TIFF_SUBFILE, 0) & 1:
-            return Header(first.width, first.height, several_pages=True)
+        for index in range(min(entries, _MAX_TIFF_TAGS)):
+            tag, kind, values, field = entry.unpack_from(data, at + index * entry.size)
+            if tag in wanted and tag not in tags:
+                number = struct.Struct(order + _TIFF_INTEGERS[kind])
+                inline = values * number.size <= offset.size
+                place = (field, 0) if inline else (data, offset.unpack(field)[0])
+                tags[tag] = number.unpack_from(*place)[0]
+        yield tags
         at = offset.unpack_from(data, at + entries * entry.size)[0]
         if at == 0:
-            return first
-    raise ValueError("endless directories")
+            return
