@@ -1,0 +1,243 @@
+"""Learn defect types from crops, and name the type of a crop or of an inspection's regions."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..detection.records import Inspection, Verdict
+from ..errors import ImageError, UsageError
+from .boundary import select_samples
+from .crops import cut_crop
+from .features import check_features, extract_features
+from .forest import Forest, grow_forest
+from .gallery import Gallery, to_stored
+from .novelty import Novelty, feature_scale
+from .records import FALSE_ALARM, UNKNOWN, Example, Scores, TypedInspection, Typing
+from .storage import read_parts, write_parts
+
+TREES = 300
+MAX_TYPES = 64
+_KIND = "type classifier"
+_GALLERY_BYTES_PER_TYPE = 4 << 20
+_FEW_CROPS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class TypeClassifier:
+    """Immutable and thread-safe."""
+
+    types: tuple[str, ...]
+    scores: Scores
+    """Out of bag, on the real training crops."""
+    forest: Forest
+    novelty: Novelty
+    gallery: Gallery
+    gallery_names: tuple[str, ...]
+    scale: np.ndarray
+    """(F,): each feature's deviation over the real training crops."""
+
+    @classmethod
+    def learn(
+        cls,
+        examples: Sequence[Example],
+        *,
+        seed: int = 0,
+        progress: Callable[[float, str], None] | None = None,
+    ) -> "TypeClassifier":
+        """Learn from `examples`, which may be lazy and are read up to twice.
+
+        `progress` gets a share from 0 to 1 and the stage, and may raise to cancel.
+        """
+        report = progress or (lambda share, stage: None)
+        vectors, names, is_real = [], [], []
+        for index, example in enumerate(examples):
+            report(0.5 * index / len(examples), "Measuring crops")
+            vectors.append(_features_of(example))
+            names.append(_type_of(example))
+            is_real.append(not example.synthetic)
+        types = _checked_types(names, is_real)
+        features, real = np.array(vectors), np.flatnonzero(is_real)
+        classes = np.array([types.index(name) for name in names])
+
+        report(0.5, "Growing the forest")
+        forest, out_of_bag = grow_forest(features, classes, trees=TREES, seed=seed)
+        novelty, novel = Novelty.fit(features, classes)
+        answers = np.where(novel, len(types), out_of_bag.argmax(axis=1))
+        scores = _score(types, classes[real], answers[real], out_of_bag=True)
+
+        report(0.9, "Keeping crops")
+        kept = _keep(examples, real, classes, out_of_bag, seed)
+        rows = sorted(kept)
+        images = [kept[row].image for row in rows]
+        gallery = Gallery.pack(images, features[rows], classes[rows], out_of_bag[rows])
+        kept_names = tuple(kept[row].name for row in rows)
+        scale = feature_scale(features[real])
+        return cls(types, scores, forest, novelty, gallery, kept_names, scale)
+
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        return list(itertools.combinations(self.types, 2))
+
+    def index(self, name: str) -> int:
+        """The position of a type in `types`; `UsageError` if it was not learned."""
+        if (known := type_name(name)) not in self.types:
+            choices = ", ".join(map(repr, self.types))
+            raise UsageError(f"there is no type {name!r}; the types are {choices}")
+        return self.types.index(known)
+
+    def classify(self, crop: np.ndarray) -> Typing:
+        """Type a uint8 or uint16 crop of any size, (H, W) or (H, W, 3)."""
+        return self.classify_features(extract_features(crop))
+
+    def classify_features(self, features: Sequence[float] | np.ndarray) -> Typing:
+        vector = check_features(features)
+        shares = self.forest.probabilities(vector)
+        best = int(shares.argmax())
+        probabilities = dict(zip(self.types, shares.tolist(), strict=True))
+        if self.novelty.is_novel(vector, best):
+            return Typing(UNKNOWN, 0.0, probabilities, tuple(vector.tolist()))
+        return Typing(self.types[best], float(shares[best]), probabilities, tuple(vector.tolist()))
+
+    def type_regions(
+        self, image: np.ndarray, inspection: Inspection, *, pass_false_alarms: bool = False
+    ) -> TypedInspection:
+        """Give each region of `inspection` its type and confidence.
+
+        The verdict stands, unless `pass_false_alarms` is set, the frame as a whole was sound and
+        every region is more likely a false alarm than not.
+        """
+        typings = tuple(self.classify(cut_crop(image, region)) for region in inspection.regions)
+        harmless = all(each.type == FALSE_ALARM and each.confidence > 0.5 for each in typings)
+        if pass_false_alarms and typings and harmless and inspection.reason is None:
+            return TypedInspection(replace(inspection, verdict=Verdict.PASS, regions=()), typings)
+        regions = tuple(
+            replace(region, type=typing.type, confidence=typing.confidence)
+            for region, typing in zip(inspection.regions, typings, strict=True)
+        )
+        return TypedInspection(replace(inspection, regions=regions), typings)
+
+    def evaluate(self, examples: Iterable[Example]) -> Scores:
+        """Score on crops that were not learned from. Synthetic ones are passed over."""
+        truths, answers = [], []
+        for example in examples:
+            if not example.synthetic:
+                truths.append(self.index(example.type))
+                answer = self.classify_features(_features_of(example)).type
+                answers.append((*self.types, UNKNOWN).index(answer))
+        if not truths:
+            raise UsageError("there are no real crops to test on")
+        return _score(self.types, np.array(truths), np.array(answers), out_of_bag=False)
+
+    def nearest(self, features: Sequence[float] | np.ndarray, *, count: int = 4) -> list[Example]:
+        """The kept real crops most like a `Typing.features`, nearest first."""
+        rows = np.argsort(self.gallery.distances(check_features(features), self.scale))[:count]
+        classes, names = self.gallery.classes, self.gallery_names
+        return [
+            Example(self.gallery.image(row), self.types[classes[row]], names[row]) for row in rows
+        ]
+
+    def save(self, path: Path) -> None:
+        header = {
+            "scores": asdict(self.scores),
+            "names": self.gallery_names,
+            "scale": self.scale.tolist(),
+        }
+        parts = {"forest": self.forest, "novelty": self.novelty, "gallery": self.gallery}
+        write_parts(path, _KIND, header, **parts)
+
+    @classmethod
+    def load(cls, path: Path) -> "TypeClassifier":
+        header, parts = read_parts(path, _KIND)
+        stored = header["scores"]
+        types, confusion = tuple(stored["types"]), tuple(map(tuple, stored["confusion"]))
+        warnings = tuple(stored["warnings"])
+        return cls(
+            types,
+            Scores(stored["accuracy"], stored["crops"], types, confusion, True, warnings),
+            Forest(**parts["forest"]),
+            Novelty(**parts["novelty"]),
+            Gallery(**parts["gallery"]),
+            tuple(header["names"]),
+            np.array(header["scale"], np.float32),
+        )
+
+
+def type_name(text: str) -> str:
+    """A name as the user wrote it, but for "false alarm", which folders spell in many ways."""
+    return FALSE_ALARM if re.fullmatch(r"false[ _-]?alarms?", text, re.IGNORECASE) else text
+
+
+def _type_of(example: Example) -> str:
+    if not example.type.strip() or example.type.casefold() == UNKNOWN:
+        raise UsageError(
+            f"{example.name or 'a crop'} has the type {example.type!r}, but a type needs a name "
+            f"other than {UNKNOWN!r}, which is the answer for crops unlike any type"
+        )
+    return type_name(example.type)
+
+
+def _features_of(example: Example) -> np.ndarray:
+    try:
+        return extract_features(example.image)
+    except ImageError as error:
+        raise ImageError(f"{example.name or repr(example.type)}: {error}") from error
+
+
+def _checked_types(names: Sequence[str], is_real: Sequence[bool]) -> tuple[str, ...]:
+    real = set(itertools.compress(names, is_real))
+    if len(real) < 2:
+        found = f"only {next(iter(real))!r}" if real else "none"
+        raise UsageError(
+            f"learning types needs real crops of at least two types, but found {found}"
+        )
+    types = tuple(sorted(set(names)))
+    if len(types) > MAX_TYPES:
+        raise UsageError(
+            f"found {len(types)} types, and the most that can be learned is {MAX_TYPES}"
+        )
+    return types
+
+
+def _score(
+    types: tuple[str, ...], truths: np.ndarray, answers: np.ndarray, *, out_of_bag: bool
+) -> Scores:
+    confusion = np.zeros((len(types), len(types) + 1), int)
+    np.add.at(confusion, (truths, answers), 1)
+    warnings = tuple(
+        f"{name!r} has only {count} real crop{'s' * (count != 1)}, "
+        f"so its figures say little: give it {_FEW_CROPS} or more"
+        for name, count in zip(types, confusion.sum(axis=1).tolist(), strict=True)
+        if count < _FEW_CROPS
+    )
+    accuracy = float(np.mean(truths == answers))
+    rows = tuple(map(tuple, confusion.tolist()))
+    return Scores(accuracy, len(truths), types, rows, out_of_bag, warnings)
+
+
+def _keep(
+    examples: Sequence[Example],
+    real: np.ndarray,
+    classes: np.ndarray,
+    out_of_bag: np.ndarray,
+    seed: int,
+) -> dict[int, Example]:
+    """Every pair's boundary samples, then other real crops until each type's room is full."""
+    real_probabilities, real_classes = out_of_bag[real], classes[real]
+    needed = {
+        int(row)
+        for first, second in itertools.combinations(range(out_of_bag.shape[1]), 2)
+        for row in real[select_samples(real_probabilities, real_classes, first, second)]
+    }
+    kept: dict[int, Example] = {}
+    spent: Counter[int] = Counter()
+    for row in np.random.default_rng(seed).permutation(real).tolist():
+        if row in needed or spent[classes[row]] < _GALLERY_BYTES_PER_TYPE:
+            example = examples[row]
+            kept[row] = replace(example, image=to_stored(example.image))
+            spent[classes[row]] += 0 if row in needed else kept[row].image.size
+    return kept

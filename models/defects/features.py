@@ -1,0 +1,298 @@
+"""What the forest sees of a crop: its size, intensity, histogram, shape and texture.
+
+Grey levels count out of 255 whatever the depth, and a grey crop saved as RGB gives the same
+values. The cost is bounded: fine texture is read at full resolution from the middle of the crop,
+and everything else from a small overview of the whole.
+"""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numba
+import numpy as np
+from skimage.feature import graycomatrix
+from skimage.filters import threshold_otsu
+from skimage.measure import label, moments_central
+
+from ..errors import ImageError, UsageError
+
+_WINDOW_PX = 112
+_OVERVIEW_PX = 64
+_FLOOR = 0.05
+"""Grey levels added to a contrast before its logarithm is taken, so that flat crops have one."""
+_PERCENTILES = (1, 10, 25, 75, 90, 99)
+_HISTOGRAM_EDGES = np.array([-2.0, -1.0, 0.0, 1.0, 2.0])
+_LEVELS = 16
+_STEPS = np.abs(np.subtract.outer(np.arange(_LEVELS), np.arange(_LEVELS))).ravel()
+_BAND = ("log_contrast", "skew", "log_peakedness", "direction", "coherence", "log_slope")
+
+FEATURE_NAMES: tuple[str, ...] = (
+    *("log_width", "log_height", "log_area", "log_aspect", "log_elongation"),
+    *("brightness", "log_contrast", "skew", "log_peakedness", "log_relative_contrast"),
+    *(f"percentile_{rank}" for rank in _PERCENTILES),
+    *(f"histogram_{index}" for index in range(len(_HISTOGRAM_EDGES) + 1)),
+    *("blob_contrast", "blob_polarity", "blob_share", "blob_log_count", "blob_largest_share"),
+    *("blob_log_length", "blob_log_breadth", "blob_log_elongation", "blob_fill", "blob_edge"),
+    *("red", "blue", "blob_red", "blob_blue"),
+    *("streak_along_x", "streak_along_y", "streak"),
+    *(f"pattern_{index}" for index in range(10)),
+    *(
+        f"{name}_{step}{axis}"
+        for name in ("homogeneity", "dissimilarity")
+        for step in (1, 3)
+        for axis in "xy"
+    ),
+    *(f"{band}_{name}" for band in ("fine", "medium", "coarse", "broad") for name in _BAND),
+    *("fine_over_medium", "medium_over_coarse", "fine_over_all", "fine_over_mean"),
+)
+
+
+def extract_features(crop: np.ndarray) -> np.ndarray:
+    """Describe a uint8 or uint16 crop, (H, W) or (H, W, 3), by float32 `FEATURE_NAMES`."""
+    check_crop(crop)
+    height, width = crop.shape[:2]
+    colour = overview(crop)
+    whole = to_grey(colour)
+    window = to_grey(to_levels(_middle(crop)))
+    aspect = math.log(width / height)
+    mean, contrast, skew, peakedness = _moments(whole)
+    shape, blob = _shape(whole, math.sqrt(width * height / whole.size))
+
+    soft = cv2.GaussianBlur(window, (5, 5), 1.0)
+    half = cv2.pyrDown(soft)
+    softer = cv2.pyrDown(whole)
+    fine = _band(window, soft)
+    medium = _band(soft, cv2.GaussianBlur(soft, (9, 9), 2.0))
+    coarse = _band(half, cv2.GaussianBlur(half, (11, 11), 2.5))
+    broad = _band(softer, cv2.GaussianBlur(softer, (11, 11), 2.5))
+    log_contrast, log_mean = math.log(contrast + _FLOOR), math.log(mean + 1)
+    return np.array(
+        [
+            *(math.log(width), math.log(height), math.log(width * height), aspect, abs(aspect)),
+            *(mean / 255, log_contrast, skew, peakedness, log_contrast - log_mean),
+            *_histogram(whole, mean, contrast),
+            *shape,
+            *_colour(colour, blob),
+            *_streaks(whole, contrast),
+            *_patterns(window),
+            *_cooccurrence(window),
+            *fine,
+            *medium,
+            *coarse,
+            *broad,
+            *(fine[0] - medium[0], medium[0] - coarse[0]),
+            *(fine[0] - log_contrast, fine[0] - log_mean),
+        ],
+        np.float32,
+    )
+
+
+def check_crop(crop: np.ndarray) -> None:
+    """Raise `ImageError` unless `crop` is an image of at least one pixel."""
+    if crop.dtype not in (np.uint8, np.uint16):
+        raise ImageError(f"a crop must have 8 or 16 bits a value, not {crop.dtype}")
+    if crop.ndim < 2 or crop.shape[2:] not in ((), (3,)) or crop.size == 0:
+        raise ImageError(f"a crop must be grey or RGB and not empty, but its shape is {crop.shape}")
+
+
+def check_features(features: Sequence[float] | np.ndarray) -> np.ndarray:
+    """Return one vector from outside as float32, or raise `UsageError`."""
+    try:
+        with np.errstate(over="ignore"):
+            vector = np.array(features, np.float32)
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"a feature vector must hold numbers: {error}") from error
+    if vector.shape != (len(FEATURE_NAMES),):
+        raise UsageError(
+            f"a feature vector has {len(FEATURE_NAMES)} values, but this has shape {vector.shape}"
+        )
+    if not np.isfinite(vector).all():
+        name = FEATURE_NAMES[int(np.argmin(np.isfinite(vector)))]
+        raise UsageError(f"the feature {name} is not a finite number")
+    return vector
+
+
+def to_levels(image: np.ndarray) -> np.ndarray:
+    """Either depth as float32 grey levels out of 255."""
+    levels = image.astype(np.float32, order="C")
+    return levels / np.float32(257) if image.dtype == np.uint16 else levels
+
+
+def to_grey(levels: np.ndarray) -> np.ndarray:
+    """Brightness, written so that equal channels give exactly their value."""
+    if levels.ndim == 2:
+        return levels
+    red, green, blue = levels[..., 0], levels[..., 1], levels[..., 2]
+    return green + np.float32(0.3) * (red - green) + np.float32(0.11) * (blue - green)
+
+
+def overview(crop: np.ndarray) -> np.ndarray:
+    """The whole crop in grey levels, halved until it holds about 64×64 pixels or fewer."""
+    height, width = crop.shape[:2]
+    step = math.ceil(math.sqrt(height * width) / (3 * _OVERVIEW_PX))
+    levels = to_levels(crop[::step, ::step])
+    while levels.shape[0] * levels.shape[1] > 1.5 * _OVERVIEW_PX**2:
+        levels = _halve(levels)
+    return levels
+
+
+def _halve(levels: np.ndarray) -> np.ndarray:
+    # Not cv2.resize, whose rounding depends on the number of channels.
+    if len(levels) > 1:
+        levels = (levels[:-1:2] + levels[1::2]) * np.float32(0.5)
+    if levels.shape[1] > 1:
+        levels = (levels[:, :-1:2] + levels[:, 1::2]) * np.float32(0.5)
+    return levels
+
+
+def _middle(crop: np.ndarray) -> np.ndarray:
+    height, width = crop.shape[:2]
+    rows = min(height, max(_WINDOW_PX, _WINDOW_PX**2 // width))
+    columns = min(width, _WINDOW_PX**2 // rows)
+    top, left = (height - rows) // 2, (width - columns) // 2
+    return crop[top : top + rows, left : left + columns]
+
+
+def surround(grey: np.ndarray) -> float:
+    """The grey level around the defect: the median of the crop's rim."""
+    rim = np.sort(np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]]))
+    return float(rim[len(rim) // 2])
+
+
+def _histogram(grey: np.ndarray, mean: float, contrast: float) -> list[float]:
+    ranked = (np.sort(grey, axis=None) - mean) / (contrast + _FLOOR)
+    count = len(ranked)
+    below = [0, *np.searchsorted(ranked, _HISTOGRAM_EDGES).tolist(), count]
+    shares = [(below[index + 1] - below[index]) / count for index in range(len(below) - 1)]
+    return [float(ranked[count * rank // 100]) for rank in _PERCENTILES] + shares
+
+
+def _shape(grey: np.ndarray, pixel_px: float) -> tuple[list[float], np.ndarray]:
+    """Measure the largest blob that stands out from the rim; also return its mask."""
+    difference = cv2.GaussianBlur(grey, (3, 3), 0) - np.float32(surround(grey))
+    strength = np.abs(difference)
+    levels = (strength * np.float32(63 / (strength.max() + _FLOOR))).astype(np.uint8)
+    counts = np.bincount(levels.ravel())
+    limit = threshold_otsu(hist=counts) if np.count_nonzero(counts) > 1 else -1
+    marked = levels > limit
+    labels = np.asarray(label(marked))
+    areas = np.bincount(labels.ravel())[1:]
+    blob = labels == areas.argmax() + 1
+    area, marked_area = int(areas.max()), int(areas.sum())
+    moments = moments_central(blob.astype(np.float64), (0, 0), order=2) / area
+    down = moments[2, 0] - moments[1, 0] ** 2 + 1 / 12
+    across = moments[0, 2] - moments[0, 1] ** 2 + 1 / 12
+    spread = math.hypot((down - across) / 2, moments[1, 1] - moments[1, 0] * moments[0, 1])
+    length = 4 * math.sqrt((down + across) / 2 + spread)
+    breadth = 4 * math.sqrt(max((down + across) / 2 - spread, 1 / 12))
+    edge = np.count_nonzero(blob[1:] != blob[:-1]) + np.count_nonzero(blob[:, 1:] != blob[:, :-1])
+    return [
+        math.asinh(float(difference[blob].mean()) / 4),
+        float(difference[marked].sum()) / (float(strength[marked].sum()) + _FLOOR),
+        marked_area / grey.size,
+        math.log(len(areas)),
+        area / marked_area,
+        math.log(length * pixel_px),
+        math.log(breadth * pixel_px),
+        math.log(length / breadth),
+        area / (length * breadth),
+        math.log1p(edge / math.sqrt(area)),
+    ], blob
+
+
+def _colour(levels: np.ndarray, blob: np.ndarray) -> list[float]:
+    """Red and blue over green, in the crop and by how much more in the blob."""
+    if levels.ndim == 2:
+        return [0.0] * 4
+    tints = [levels[..., channel] - levels[..., 1] for channel in (0, 2)]
+    overall = [float(tint.mean()) for tint in tints]
+    inside = [float(tint[blob].mean()) - mean for tint, mean in zip(tints, overall, strict=True)]
+    return [math.asinh(value / 4) for value in overall + inside]
+
+
+def _streaks(grey: np.ndarray, contrast: float) -> list[float]:
+    """The share of the contrast that survives averaging along each axis."""
+    shares = [_moments(grey.mean(axis, keepdims=True))[1] / (contrast + _FLOOR) for axis in (1, 0)]
+    return [*shares, max(shares)]
+
+
+def _cooccurrence(grey: np.ndarray) -> np.ndarray:
+    """Haralick's measures, on levels relative to the crop's own contrast."""
+    mean, contrast, _, _ = _moments(grey)
+    levels = (grey - np.float32(mean)) * np.float32(3 / (contrast + _FLOOR)) + _LEVELS / 2
+    quantised = levels.clip(0, _LEVELS - 1).astype(np.uint8)
+    pairs = graycomatrix(quantised, (1, 3), (0, math.pi / 2), _LEVELS).reshape(_LEVELS**2, -1)
+    shares = pairs / np.maximum(pairs.sum(0), 1)
+    return np.concatenate([1 / (1 + _STEPS**2) @ shares, _STEPS @ shares])
+
+
+def _band(image: np.ndarray, blurred: np.ndarray) -> tuple[float, ...]:
+    """`_BAND` of the detail that blurring removes."""
+    detail = image - blurred
+    _, contrast, skew, peakedness = _moments(detail)
+    xx, yy, xy = _gradients(detail)
+    energy = xx + yy + _FLOOR**2
+    direction, coherence = (xx - yy) / energy, math.hypot(xx - yy, 2 * xy) / energy
+    slope = math.log(math.sqrt(energy) / (contrast + _FLOOR))
+    return math.log(contrast + _FLOOR), skew, peakedness, direction, coherence, slope
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True)
+def _moments(image: np.ndarray) -> tuple[float, float, float, float]:
+    """Mean, deviation, and skew and kurtosis with their long tails compressed."""
+    values = image.reshape(-1)
+    mean = second = third = fourth = 0.0
+    for index in range(len(values)):
+        mean += values[index]
+    mean /= len(values)
+    for index in range(len(values)):
+        offset = values[index] - mean
+        second += offset * offset
+        third += offset * offset * offset
+        fourth += offset * offset * offset * offset
+    deviation = math.sqrt(second / len(values))
+    scale = deviation + _FLOOR
+    skew = math.asinh(third / len(values) / scale**3)
+    return mean, deviation, skew, math.log1p(fourth / len(values) / scale**4)
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True)
+def _gradients(image: np.ndarray) -> tuple[float, float, float]:
+    """The mean structure tensor: xx, yy and xy."""
+    xx = yy = xy = 0.0
+    for y in range(image.shape[0] - 1):
+        for x in range(image.shape[1] - 1):
+            falling = image[y + 1, x + 1] - image[y, x]
+            rising = image[y, x + 1] - image[y + 1, x]
+            xx += (falling + rising) * (falling + rising)
+            yy += (falling - rising) * (falling - rising)
+            xy += (falling + rising) * (falling - rising)
+    return xx / image.size / 4, yy / image.size / 4, xy / image.size / 4
+
+
+def _pattern_class(code: int) -> int:
+    turned = (code >> 1) | ((code & 1) << 7)
+    return code.bit_count() if (code ^ turned).bit_count() <= 2 else 9
+
+
+_PATTERN_CLASSES = np.array([_pattern_class(code) for code in range(256)])
+
+
+@numba.njit(nogil=True, cache=True)
+def _patterns(image: np.ndarray) -> np.ndarray:
+    """Shares of the ten rotation-invariant uniform local binary patterns.
+
+    scikit-image's version interpolates each neighbour, and alone would outlast all the rest.
+    """
+    shares = np.zeros(10)
+    for y in range(image.shape[0] - 2):
+        above, row, below = image[y], image[y + 1], image[y + 2]
+        for x in range(image.shape[1] - 2):
+            centre = row[x + 1]
+            code = (above[x] >= centre) + 2 * (above[x + 1] >= centre)
+            code += 4 * (above[x + 2] >= centre) + 8 * (row[x + 2] >= centre)
+            code += 16 * (below[x + 2] >= centre) + 32 * (below[x + 1] >= centre)
+            code += 64 * (below[x] >= centre) + 128 * (row[x] >= centre)
+            shares[_PATTERN_CLASSES[code]] += 1
+    return shares / max(1, (image.shape[0] - 2) * (image.shape[1] - 2))

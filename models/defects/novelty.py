@@ -1,0 +1,75 @@
+"""Whether a crop resembles the type that the forest gives it.
+
+A forest votes for some type however strange its input. So each type keeps reference vectors and a
+limit, set from how far its own crops lie from their nearest neighbours.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_MAX_REFERENCES = 400
+_MIN_SCALE = 0.02
+_PRIOR_CROPS = 3
+_MAX_DEVIATIONS = 8
+"""No single feature counts for more, so that one which barely varied in training can't rule."""
+_QUANTILE = 0.99
+_HEADROOM = 1.4
+
+
+def feature_scale(features: np.ndarray) -> np.ndarray:
+    """Each column's deviation, kept above zero: the unit of standardised features."""
+    return np.maximum(features.std(axis=0), _MIN_SCALE)
+
+
+@dataclass(frozen=True, eq=False)
+class Novelty:
+    references: np.ndarray
+    """float32 (M, F), sorted by type."""
+    starts: np.ndarray
+    """(K + 1,): where each type's references start."""
+    scales: np.ndarray
+    """float32 (K, F)."""
+    limits: np.ndarray
+    """(K,)."""
+
+    @classmethod
+    def fit(cls, features: np.ndarray, classes: np.ndarray) -> tuple["Novelty", np.ndarray]:
+        """Also return, for each row, whether it is novel to its type when it is itself left out."""
+        overall = feature_scale(features) ** 2
+        references, scales, limits = [], [], []
+        novel = np.zeros(len(features), bool)
+        for index in range(classes.max() + 1):
+            # Copies of a crop would be each other's neighbours, and shrink the limit to nothing.
+            own, rows = np.unique(features[classes == index], axis=0, return_inverse=True)
+            count = len(own)
+            variance = count * feature_scale(own) ** 2 + _PRIOR_CROPS * overall
+            scale = np.sqrt(variance / (count + _PRIOR_CROPS))
+            chosen = np.random.default_rng(0).permutation(count)[:_MAX_REFERENCES]
+            kept = own[chosen]
+            nearest = np.array(
+                [
+                    _distances(vector, kept, scale)[chosen != row].min(initial=np.inf)
+                    if count > 1
+                    else 1.0
+                    for row, vector in enumerate(own)
+                ]
+            )
+            # Few crops show little of a type's range, so they get more room.
+            limit = max(float(np.quantile(nearest, _QUANTILE)), 0.8) * (_HEADROOM + 2 / count)
+            novel[classes == index] = (nearest > limit)[rows]
+            references.append(kept)
+            scales.append(scale)
+            limits.append(limit)
+        starts = np.cumsum([0, *map(len, references)])
+        return cls(np.concatenate(references), starts, np.array(scales), np.array(limits)), novel
+
+    def is_novel(self, features: np.ndarray, index: int) -> bool:
+        """Whether one vector is unlike the type numbered `index`."""
+        own = self.references[self.starts[index] : self.starts[index + 1]]
+        return bool(_distances(features, own, self.scales[index]).min() > self.limits[index])
+
+
+def _distances(vector: np.ndarray, references: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    deviations = (references - vector) / scale
+    return np.sqrt(np.minimum(deviations * deviations, _MAX_DEVIATIONS**2).mean(axis=1))
