@@ -8,6 +8,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Literal
 
 _PNM_SIZE = re.compile(rb"P[1-6](?:\s|#[^\r\n]*+)++(\d{1,12}+)(?:\s|#[^\r\n]*+)++(\d{1,12})\s")
 _JPEG_MARKER = re.compile(rb"\xff([^\x00\xff\x01\xd0-\xd8])")
@@ -23,6 +24,7 @@ class _Tag(IntEnum):
     HEIGHT = 257
     BITS = 258
     PHOTOMETRIC = 262
+    ORIENTATION = 274
     BANDS = 277
     PLANAR = 284
 
@@ -31,11 +33,19 @@ class _Tag(IntEnum):
 class Header:
     """The size as stored, before any EXIF rotation."""
 
+    format: Literal["png", "jpeg", "bmp", "tiff", "pnm"]
     width: int
     height: int
+    orientation: int = 1
+    """The EXIF code: 1 is upright, and 5 to 8 swap width and height."""
     several_pages: bool = False
     misread_layout: str | None = None
     """A TIFF layout for which OpenCV returns wrong pixels without a word."""
+
+    @property
+    def upright_shape(self) -> tuple[int, int]:
+        """(height, width) of the decoded image."""
+        return (self.width, self.height) if self.orientation > 4 else (self.height, self.width)
 
 
 def read_header(data: bytes) -> Header | None:
@@ -53,35 +63,40 @@ def read_header(data: bytes) -> Header | None:
         if data.startswith(b"BM"):
             old_style = struct.unpack_from("<I", data, 14)[0] == 12
             width, height = struct.unpack_from("<HH" if old_style else "<ii", data, 18)
-            return Header(abs(width), abs(height))
+            return Header("bmp", abs(width), abs(height))
     except (struct.error, LookupError, OverflowError) as error:
         raise ValueError("damaged header") from error
     size = _PNM_SIZE.match(data)
-    return Header(int(size[1]), int(size[2])) if size else None
+    return Header("pnm", int(size[1]), int(size[2])) if size else None
 
 
 def _png(data: bytes) -> Header:
     width, height = struct.unpack_from(">II", data, 16)
-    at, kind, frames = 8, b"", 1
+    at, kind, frames, orientation = 8, b"", 1, 1
     while kind != b"IDAT":
         length, kind = struct.unpack_from(">I4s", data, at)
         if kind == b"acTL":
             frames = struct.unpack_from(">I", data, at + 8)[0]
+        elif kind == b"eXIf":
+            orientation = _orientation(data[at + 8 : at + 8 + length])
         at += length + 12
     # Left to libpng, a half-written file would also put a line on standard error.
     if data.rfind(b"IEND\xaeB`\x82") < 0:
         raise ValueError("no end")
-    return Header(width, height, frames > 1)
+    return Header("png", width, height, orientation, frames > 1)
 
 
 def _jpeg(data: bytes) -> Header:
-    at = 2
+    at, orientation = 2, 1
     while marker := _JPEG_MARKER.search(data, at):
         at = marker.end()
         if marker[1][0] in _JPEG_FRAMES:
             height, width = struct.unpack_from(">HH", data, at + 3)
-            return Header(width, height)
-        at += struct.unpack_from(">H", data, at)[0]
+            return Header("jpeg", width, height, orientation)
+        length = struct.unpack_from(">H", data, at)[0]
+        if marker[1] == b"\xe1" and data.startswith(b"Exif\0\0", at + 2):
+            orientation = _orientation(data[at + 8 : at + length])
+        at += length
     raise ValueError("no frame")
 
 
@@ -99,7 +114,18 @@ def _tiff(data: bytes) -> Header:
     # A thumbnail or pyramid level that follows the picture is not another page.
     reduced = [tags.get(_Tag.SUBFILE, 0) & 1 for tags in (first, *others)]
     several_pages = bool(others) and (bool(reduced[0]) or not all(reduced[1:]))
-    return Header(first[_Tag.WIDTH], first[_Tag.HEIGHT], several_pages, misread)
+    return Header(
+        "tiff", first[_Tag.WIDTH], first[_Tag.HEIGHT], _orientation(data), several_pages, misread
+    )
+
+
+def _orientation(exif: bytes) -> int:
+    """EXIF data is laid out as a TIFF file. Damage to it leaves the picture readable."""
+    try:
+        code = next(_tiff_directories(exif)).get(_Tag.ORIENTATION, 1)
+    except (struct.error, LookupError, OverflowError):
+        return 1
+    return code if 1 <= code <= 8 else 1
 
 
 def _tiff_directories(data: bytes) -> Iterator[dict[int, int]]:
