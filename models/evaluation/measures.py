@@ -172,7 +172,8 @@ def _measure_pixels(explanation: Explained, truth: np.ndarray | None) -> PixelMe
                 f"the mask is {truth.shape[1]}×{truth.shape[0]} pixels, "
                 f"but its image is {heat.shape[1]}×{heat.shape[0]}"
             )
-        regions = cv2.connectedComponents(truth.astype(np.uint8), connectivity=8)[1][truth]
+        numbered = cv2.connectedComponents(truth.astype(np.uint8), connectivity=8)[1]
+        regions = numbered[truth].astype(np.intp)
         bins = heat_bins(heat[truth])
         defect = np.bincount(bins, minlength=BINS)
         overlap = np.bincount(bins, 1 / np.bincount(regions)[regions], minlength=BINS).round(9)

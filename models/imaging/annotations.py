@@ -3,6 +3,8 @@
 import base64
 import json
 import math
+import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +20,7 @@ from .labels import Label, Shape, decode_mask
 ANNOTATION_SUFFIXES = (".json", ".xml")
 
 _MAX_COORDINATE_PX = 1_000_000
+_CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,9 @@ def _size(height: Any, width: Any) -> tuple[int, int] | None:
 
 
 def _type_name(name: Any) -> str:
-    return " ".join(str("" if name is None else name).split()) or "defect"
+    """Tidied, so that names which look the same are one type and are safe to print."""
+    text = _CONTROLS.sub(" ", "" if name is None else str(name))
+    return " ".join(unicodedata.normalize("NFC", text).split()) or "defect"
 
 
 def _box(name: str, corners: tuple[float, ...]) -> Shape:

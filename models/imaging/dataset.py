@@ -159,6 +159,8 @@ def _checked(label: Label, image: Path, notes: list[str]) -> Label | None:
         notes.append(
             f"{label.source}: marks {share:.0%} of the image; defects should be the bright part"
         )
-    if header.orientation != 1 and header.upright_shape == (header.height, header.width):
+    unsized = label.mask is None and label.drawn_on is None
+    size_tells = not unsized and header.upright_shape != (header.height, header.width)
+    if header.orientation != 1 and not size_tells:
         notes.append(f"{label.source}: taken as drawn on {image} after its EXIF rotation")
     return label

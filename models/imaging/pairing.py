@@ -100,7 +100,7 @@ def _labels_in(root: Path, file: Path, notes: list[str]) -> list[tuple[Label, li
 
 
 def _fitting(label: _Name, images: dict[Path, _Name]) -> list[Path]:
-    """The images of the label's stem in the same folders or, failing that, in like ones."""
+    """The images of the label's stem in the same folders or else in the most alike."""
     images = {path: name for path, name in images.items() if label.suffix in (None, name.suffix)}
     if exact := [path for path, name in images.items() if name.folders == label.folders]:
         return exact
@@ -111,4 +111,6 @@ def _fitting(label: _Name, images: dict[Path, _Name]) -> list[Path]:
         for path, name in images.items()
         if all(a == b for a, b in zip(name.folders[::-1], label.folders[::-1], strict=False))
     ]
+    depths = {path: min(len(images[path].folders), len(label.folders)) for path in alike}
+    alike = [path for path in alike if depths[path] == max(depths.values())]
     return [path for path in alike if GOOD_FOLDERS.isdisjoint(images[path].folders)] or alike
