@@ -1,0 +1,70 @@
+"""Where Sparsight keeps its records and files, read from `SPARSIGHT_*` environment variables."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from .errors import UsageError
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class Settings(BaseSettings):
+    """With nothing set: SQLite and files under `home`, and a worker inside the process."""
+
+    model_config = SettingsConfigDict(env_prefix="SPARSIGHT_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Field(default_factory=lambda: user_data_path("sparsight", appauthor=False))
+    # URLs may hold passwords, so they stay out of logs.
+    database_url: str | None = Field(default=None, repr=False)
+    broker_url: str | None = Field(default=None, repr=False)
+    storage_url: str | None = Field(default=None, repr=False)
+
+    concurrency: int = Field(default_factory=_usable_cores, ge=1, le=1024)
+    """Jobs that a worker runs at once."""
+    lease_s: float = Field(default=15.0, ge=0.5, le=3600)
+    """How long a silent worker keeps its jobs."""
+    max_image_mb: int = Field(default=1024, ge=1)
+    max_image_megapixels: float = Field(default=200, gt=0, le=100_000)
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().absolute()
+
+    @field_validator("broker_url")
+    @classmethod
+    def _redis(cls, url: str | None) -> str | None:
+        if url is not None and not url.startswith(("redis://", "rediss://")):
+            raise ValueError("it must start with redis:// or rediss://")
+        return url
+
+    @property
+    def max_pixels(self) -> int:
+        return int(self.max_image_megapixels * 1e6)
+
+    def folder(self, name: str = "") -> Path:
+        """A folder of `home`, created on first use and closed to other users."""
+        try:
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self.home / name).mkdir(exist_ok=True)
+        except OSError as error:
+            raise UsageError(f"cannot use {self.home} as SPARSIGHT_HOME: {error}") from error
+        return self.home / name
+
+
+def load_settings() -> Settings:
+    """The environment's settings, or one line that names the variable at fault."""
+    try:
+        return Settings()
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first["msg"].removeprefix("Value error, ")
+        raise UsageError(f"SPARSIGHT_{str(first['loc'][0]).upper()}: {cause}") from None

@@ -1,0 +1,1 @@
+"""The record: SQL tables, their migration, the queries on them, and file storage."""

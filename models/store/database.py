@@ -1,0 +1,161 @@
+"""Connections and transactions, with the same guarantees on SQLite and PostgreSQL."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+from filelock import FileLock, Timeout
+from sqlalchemy.dialects import postgresql, sqlite
+
+from ..errors import SparsightError, UsageError
+from ..settings import Settings
+from .errors import OutageError
+
+SCHEMA_REVISION = "0001"
+_WAIT_S = 30
+_MIGRATION_LOCK = 0x5350_4152_5349
+
+
+class Database:
+    """A pool of connections to a database whose schema is current. Thread-safe."""
+
+    def __init__(self, settings: Settings) -> None:
+        url = _database_url(settings)
+        self.name = url.set(query={}).render_as_string(hide_password=True)
+        self._thread_turn = threading.Lock()
+        self._process_turn: FileLock | None = None
+        if url.get_backend_name() == "sqlite":
+            self._process_turn = FileLock(f"{url.database}.lock", thread_local=False)
+            self.engine = sa.create_engine(
+                url, connect_args={"timeout": _WAIT_S}, pool_size=16, max_overflow=-1
+            )
+            sa.event.listen(self.engine, "connect", _configure_sqlite)
+        else:
+            limits = {"connect_timeout": "5", "tcp_user_timeout": "20000", "keepalives_idle": "10"}
+            self.engine = sa.create_engine(
+                url.set(query=limits | dict(url.query)), pool_pre_ping=True, max_overflow=15
+            )
+        try:
+            self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        """A connection for queries. Each sees all that was committed before it began."""
+        with self._outages(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """A transaction, durable once the block ends. Keep it short, and never nest two."""
+        with self._outages(), self._turn(), self.engine.begin() as connection:
+            if self._process_turn is not None:
+                # A deferred transaction that upgrades to a writer fails without waiting.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """One SQLite writer at a time: before 3.51.3, a racing checkpoint can lose a commit."""
+        with ExitStack() as held:
+            if self._process_turn is not None:
+                if not self._thread_turn.acquire(timeout=_WAIT_S):
+                    raise OutageError(f"the database {self.name} stayed locked for {_WAIT_S} s")
+                held.callback(self._thread_turn.release)
+                try:
+                    self._process_turn.acquire(timeout=_WAIT_S, poll_interval=0.001)
+                except (Timeout, OSError) as error:
+                    raise OutageError(f"cannot lock the database {self.name}: {error}") from error
+                held.callback(self._process_turn.release)
+            yield
+
+    @contextmanager
+    def _outages(self) -> Iterator[None]:
+        try:
+            yield
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+            if not _is_outage(error):
+                raise
+            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            raise OutageError(f"the database {self.name} is unavailable: {cause}") from error
+
+    def _migrate(self) -> None:
+        with self.read() as connection:
+            if _revision(connection) == SCHEMA_REVISION:
+                return
+        from .migrations.runner import upgrade  # Alembic takes longer to import than a query
+
+        if self._process_turn is not None:
+            with self._turn(), self.read() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        with self.write() as connection:
+            if self._process_turn is None:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            found = _revision(connection)
+            if found is not None and found > SCHEMA_REVISION:
+                raise SparsightError(
+                    f"the database {self.name} has schema {found}, and this release knows up to "
+                    f"{SCHEMA_REVISION}: upgrade Sparsight"
+                )
+            upgrade(connection)
+
+
+def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that offers `on_conflict_do_update` and `on_conflict_do_nothing`."""
+    return (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)
+
+
+def _database_url(settings: Settings) -> sa.URL:
+    if settings.database_url is None:
+        return sa.URL.create("sqlite", database=str(settings.folder() / "sparsight.db"))
+    try:
+        url = sa.make_url(settings.database_url)
+    except (sa.exc.ArgumentError, ValueError):
+        url = sa.URL.create("unknown")
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return url
+    raise UsageError(
+        "SPARSIGHT_DATABASE_URL must be postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE"
+    )
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:
+    connection.isolation_level = None  # `Database.write` begins transactions itself
+    connection.execute("PRAGMA synchronous=FULL")
+    connection.execute("PRAGMA foreign_keys=ON")
+
+
+def _revision(connection: sa.Connection) -> str | None:
+    # A query on the catalogue, because PostgreSQL's name cache can lag behind a migration that
+    # another process committed while this one waited for the lock.
+    exists = {
+        "sqlite": "SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'",
+        "postgresql": "SELECT 1 FROM pg_tables WHERE tablename = 'alembic_version'"
+        " AND schemaname = current_schema()",
+    }[connection.dialect.name]
+    if connection.scalar(sa.text(exists)) is None:
+        return None
+    return connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+
+
+def _is_outage(error: Exception) -> bool:
+    """Tell a database that is down, full or damaged from a statement that is wrong."""
+    cause = getattr(error, "orig", None)
+    if isinstance(cause, sqlite3.Error):
+        code = getattr(cause, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
+        return code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT) or (
+            isinstance(cause, sqlite3.OperationalError) and code != sqlite3.SQLITE_ERROR
+        )
+    if (getattr(cause, "sqlstate", None) or "").startswith("54"):  # a value past a limit
+        return False
+    return isinstance(error, (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError))

@@ -1,0 +1,290 @@
+"""Schema"""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "recipes",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("latest_number", sa.Integer(), nullable=False),
+        sa.Column("active_number", sa.Integer(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_recipes")),
+        sa.UniqueConstraint("name", name=op.f("uq_recipes_name")),
+    )
+    op.create_table(
+        "workers",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("slots", sa.Integer(), nullable=False),
+        sa.Column("queues", sa.Text(), nullable=False),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("alive_until_s", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_workers")),
+    )
+    op.create_table(
+        "activations",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column(
+            "recipe_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column(
+            "returns_to_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
+        ),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["recipe_id"], ["recipes.id"], name=op.f("fk_activations_recipe_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["returns_to_id"], ["activations.id"], name=op.f("fk_activations_returns_to_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_activations")),
+    )
+    op.create_index(
+        op.f("ix_activations_recipe_id_id"), "activations", ["recipe_id", "id"], unique=False
+    )
+    op.create_table(
+        "versions",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column(
+            "recipe_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("parent_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("detector_key", sa.Text(), nullable=True),
+        sa.Column("types_key", sa.Text(), nullable=True),
+        sa.Column("roi_key", sa.Text(), nullable=True),
+        sa.Column("limit_scale", sa.Double(), nullable=False),
+        sa.Column("width", sa.Integer(), nullable=True),
+        sa.Column("height", sa.Integer(), nullable=True),
+        sa.Column("options", sa.Text(), nullable=True),
+        sa.Column("report", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["parent_id"], ["versions.id"], name=op.f("fk_versions_parent_id")),
+        sa.ForeignKeyConstraint(["recipe_id"], ["recipes.id"], name=op.f("fk_versions_recipe_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_versions")),
+        sa.UniqueConstraint("recipe_id", "number", name=op.f("uq_versions_recipe_id_number")),
+    )
+    op.create_table(
+        "inspections",
+        sa.Column(
+            "id",
+            sa.BigInteger().with_variant(sa.Integer(), "sqlite"),
+            autoincrement=False,
+            nullable=False,
+        ),
+        sa.Column(
+            "recipe_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column(
+            "version_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("image", sa.Text(), nullable=False),
+        sa.Column("image_key", sa.Text(), nullable=True),
+        sa.Column("overlay_key", sa.Text(), nullable=True),
+        sa.Column("content_hash", sa.Text(), nullable=True),
+        sa.Column("idempotency_key", sa.Text(), nullable=True),
+        sa.Column("part_id", sa.Text(), nullable=True),
+        sa.Column("lot", sa.Text(), nullable=True),
+        sa.Column("line", sa.Text(), nullable=True),
+        sa.Column("camera", sa.Text(), nullable=True),
+        sa.Column("captured_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("finished_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("verdict", sa.Text(), nullable=True),
+        sa.Column("score", sa.Double(), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("width", sa.Integer(), nullable=True),
+        sa.Column("height", sa.Integer(), nullable=True),
+        sa.Column("shift_x_px", sa.Double(), nullable=True),
+        sa.Column("shift_y_px", sa.Double(), nullable=True),
+        sa.Column("turn_deg", sa.Double(), nullable=True),
+        sa.Column("brightness", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["recipe_id"], ["recipes.id"], name=op.f("fk_inspections_recipe_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["version_id"], ["versions.id"], name=op.f("fk_inspections_version_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_inspections")),
+    )
+    op.create_index(
+        "ix_inspections_idempotency",
+        "inspections",
+        ["idempotency_key", "recipe_id"],
+        unique=True,
+        sqlite_where=sa.text("idempotency_key IS NOT NULL"),
+        postgresql_where=sa.text("idempotency_key IS NOT NULL"),
+    )
+    op.create_index(
+        "ix_inspections_image",
+        "inspections",
+        ["image_key"],
+        unique=False,
+        sqlite_where=sa.text("image_key IS NOT NULL"),
+        postgresql_where=sa.text("image_key IS NOT NULL"),
+    )
+    op.create_index(
+        "ix_inspections_line",
+        "inspections",
+        ["line", "created_at", "id"],
+        unique=False,
+        sqlite_where=sa.text("line IS NOT NULL"),
+        postgresql_where=sa.text("line IS NOT NULL"),
+    )
+    op.create_index(
+        "ix_inspections_lot",
+        "inspections",
+        ["lot", "created_at", "id"],
+        unique=False,
+        sqlite_where=sa.text("lot IS NOT NULL"),
+        postgresql_where=sa.text("lot IS NOT NULL"),
+    )
+    op.create_index(
+        "ix_inspections_part",
+        "inspections",
+        ["part_id", "created_at", "id"],
+        unique=False,
+        sqlite_where=sa.text("part_id IS NOT NULL"),
+        postgresql_where=sa.text("part_id IS NOT NULL"),
+    )
+    op.create_index(
+        "ix_inspections_recipe", "inspections", ["recipe_id", "created_at", "id"], unique=False
+    )
+    op.create_index(
+        "ix_inspections_recipe_verdict",
+        "inspections",
+        ["recipe_id", "verdict", "created_at", "id"],
+        unique=False,
+    )
+    op.create_index("ix_inspections_time", "inspections", ["created_at", "id"], unique=False)
+    op.create_index(
+        "ix_inspections_verdict", "inspections", ["verdict", "created_at", "id"], unique=False
+    )
+    op.create_index(
+        "ix_inspections_version", "inspections", ["version_id", "created_at", "id"], unique=False
+    )
+    op.create_table(
+        "jobs",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("queue", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("recipe", sa.Text(), nullable=True),
+        sa.Column(
+            "version_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
+        ),
+        sa.Column("parent_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("parent_round", sa.Integer(), nullable=True),
+        sa.Column("round", sa.Integer(), nullable=False),
+        sa.Column("progress", sa.Double(), nullable=False),
+        sa.Column("progress_after_round", sa.Double(), nullable=False),
+        sa.Column("stage", sa.Text(), nullable=True),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("losses", sa.Integer(), nullable=False),
+        sa.Column("worker", sa.Text(), nullable=True),
+        sa.Column("lease_until_s", sa.Double(), nullable=True),
+        sa.Column("published_s", sa.Double(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("finished_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("error_type", sa.Text(), nullable=True),
+        sa.Column("payload", sa.Text(), nullable=False),
+        sa.Column("memo", sa.Text(), nullable=True),
+        sa.Column("result", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["parent_id"], ["jobs.id"], name=op.f("fk_jobs_parent_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["version_id"], ["versions.id"], name=op.f("fk_jobs_version_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_jobs")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        "ix_jobs_children",
+        "jobs",
+        ["parent_id", "parent_round", "state"],
+        unique=False,
+        sqlite_where=sa.text("parent_id IS NOT NULL"),
+        postgresql_where=sa.text("parent_id IS NOT NULL"),
+    )
+    op.create_index(op.f("ix_jobs_kind_id"), "jobs", ["kind", "id"], unique=False)
+    op.create_index(
+        op.f("ix_jobs_state_owner_queue_published_s"),
+        "jobs",
+        ["state", "owner", "queue", "published_s"],
+        unique=False,
+    )
+    op.create_table(
+        "version_images",
+        sa.Column(
+            "version_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["version_id"], ["versions.id"], name=op.f("fk_version_images_version_id")
+        ),
+        sa.PrimaryKeyConstraint("version_id", "position", name=op.f("pk_version_images")),
+    )
+    op.create_index(op.f("ix_version_images_key"), "version_images", ["key"], unique=False)
+    op.create_table(
+        "job_files",
+        sa.Column("job_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("fk_job_files_job_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", "key", name=op.f("pk_job_files")),
+    )
+    op.create_index(op.f("ix_job_files_key"), "job_files", ["key"], unique=False)
+    op.create_table(
+        "regions",
+        sa.Column(
+            "inspection_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column(
+            "recipe_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("x", sa.Integer(), nullable=False),
+        sa.Column("y", sa.Integer(), nullable=False),
+        sa.Column("width", sa.Integer(), nullable=False),
+        sa.Column("height", sa.Integer(), nullable=False),
+        sa.Column("area_px", sa.Integer(), nullable=False),
+        sa.Column("score", sa.Double(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=True),
+        sa.Column("leads_type", sa.Boolean(), nullable=False),
+        sa.Column("confidence", sa.Double(), nullable=True),
+        sa.Column("features", sa.Text(), nullable=True),
+        sa.Column("probabilities", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["inspection_id"],
+            ["inspections.id"],
+            name=op.f("fk_regions_inspection_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("inspection_id", "position", name=op.f("pk_regions")),
+    )
+    op.create_index("ix_regions_recipe", "regions", ["recipe_id", "created_at"], unique=False)
+    op.create_index(
+        "ix_regions_type",
+        "regions",
+        ["type", "created_at", "inspection_id"],
+        unique=False,
+        sqlite_where=sa.text("type IS NOT NULL"),
+        postgresql_where=sa.text("type IS NOT NULL"),
+    )

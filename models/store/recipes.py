@@ -1,0 +1,245 @@
+"""Add, find and activate versions. A recipe comes into being with its first version."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from ..errors import UsageError
+from .database import upsert
+from .errors import NotFoundError
+from .names import canonical, checked_name
+from .storage import StoredFile
+from .tables.recipes import activations, recipes, version_images, versions
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contents:
+    """What a version holds. Derive one from another with `dataclasses.replace`."""
+
+    detector_key: str | None = None
+    """None for a recipe that holds defect types alone."""
+    types_key: str | None = None
+    roi_key: str | None = None
+    limit_scale: float = 1.0
+    """The limit as a multiple of the calibrated one, so moving it needs no new file."""
+    width: int | None = None
+    height: int | None = None
+    options: dict[str, Any] | None = None
+    """The fields of the detector's `Options`."""
+    report: dict[str, Any] | None = None
+    """The fields of its `TrainingReport`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Version:
+    id: int
+    recipe_id: int
+    recipe: str
+    number: int
+    active: bool
+    """Whether it was the active one when it was read."""
+    parent: int | None
+    """The number of the version that it came from."""
+    note: str
+    created_at: datetime
+    contents: Contents
+
+    def to_json(self) -> dict[str, Any]:
+        contents = self.contents
+        return {
+            "recipe": self.recipe,
+            "version": self.number,
+            "active": self.active,
+            "parent": self.parent,
+            "note": self.note,
+            "created_at": self.created_at.isoformat(),
+            "method": contents.options and contents.options["method"],
+            "width": contents.width,
+            "height": contents.height,
+            "limit_scale": contents.limit_scale,
+            "has_roi": contents.roi_key is not None,
+            "has_types": contents.types_key is not None,
+            "options": contents.options,
+            "report": contents.report,
+        }
+
+
+@dataclass(frozen=True)
+class Recipe:
+    id: int
+    name: str
+    latest_number: int
+    active_number: int | None
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Activation:
+    number: int
+    note: str
+    created_at: datetime
+
+
+_parents = versions.alias("parents")
+_VERSIONS = (
+    sa.select(versions, recipes.c.name, recipes.c.active_number, _parents.c.number.label("parent"))
+    .join(recipes, recipes.c.id == versions.c.recipe_id)
+    .outerjoin(_parents, _parents.c.id == versions.c.parent_id)
+)
+_ACTIVE = _VERSIONS.where(
+    recipes.c.name == sa.bindparam("name"), versions.c.number == recipes.c.active_number
+)
+
+
+def list_recipes(connection: sa.Connection) -> list[Recipe]:
+    rows = connection.execute(sa.select(recipes).order_by(recipes.c.name))
+    return [Recipe(**row._mapping) for row in rows]
+
+
+def get_recipe(connection: sa.Connection, name: str) -> Recipe:
+    row = connection.execute(sa.select(recipes).where(recipes.c.name == canonical(name))).first()
+    if row is None:
+        known = [repr(recipe.name) for recipe in list_recipes(connection)]
+        hint = "train one with `sparsight train`"
+        if known:
+            hint = f"known: {', '.join(known[:8])}{', …' if len(known) > 8 else ''}"
+        raise NotFoundError(f"there is no recipe {name!r} ({hint})")
+    return Recipe(**row._mapping)
+
+
+def active_version(connection: sa.Connection, name: str) -> Version | None:
+    """None if the recipe is unknown or has no active version."""
+    row = connection.execute(_ACTIVE, {"name": canonical(name)}).first()
+    return None if row is None else _version(row)
+
+
+def get_version(connection: sa.Connection, name: str, number: int | None = None) -> Version:
+    """One version of a recipe, by default the active one."""
+    if number is None and (active := active_version(connection, name)):
+        return active
+    recipe = get_recipe(connection, name)
+    if number is None:
+        raise NotFoundError(f"recipe {name!r} has no active version (`sparsight recipes activate`)")
+    if not 1 <= number <= recipe.latest_number:
+        raise NotFoundError(
+            f"recipe {name!r} has no version {number}; its latest is {recipe.latest_number}"
+        )
+    query = _VERSIONS.where(versions.c.recipe_id == recipe.id, versions.c.number == number)
+    return _version(connection.execute(query).one())
+
+
+def version_by_id(connection: sa.Connection, version_id: int) -> Version:
+    return _version(connection.execute(_VERSIONS.where(versions.c.id == version_id)).one())
+
+
+def list_versions(connection: sa.Connection, name: str) -> list[Version]:
+    query = _VERSIONS.where(versions.c.recipe_id == get_recipe(connection, name).id)
+    return [_version(row) for row in connection.execute(query.order_by(versions.c.number))]
+
+
+def training_images(connection: sa.Connection, version_id: int) -> list[StoredFile]:
+    """Every image that was given, in order; the report's outliers index into this list."""
+    columns = version_images.c
+    query = sa.select(columns.name, columns.key).where(columns.version_id == version_id)
+    return [StoredFile(*row) for row in connection.execute(query.order_by(columns.position))]
+
+
+def add_version(
+    connection: sa.Connection,
+    name: str,
+    contents: Contents,
+    *,
+    note: str,
+    images: Sequence[StoredFile] | None = None,
+    parent: Version | None = None,
+    activate: bool = False,
+) -> Version:
+    """Store the next version. Without `images` it keeps its parent's training images."""
+    # The upsert locks the recipe's row, so versions that finish together get distinct numbers.
+    recipe_id, number = connection.execute(
+        upsert(connection, recipes)
+        .values(name=checked_name(name, "the recipe's name"), latest_number=1)
+        .on_conflict_do_update(
+            index_elements=["name"], set_={"latest_number": recipes.c.latest_number + 1}
+        )
+        .returning(recipes.c.id, recipes.c.latest_number)
+    ).one()
+    row = {"recipe_id": recipe_id, "number": number, "parent_id": parent and parent.id}
+    version_id = connection.execute(
+        versions.insert().returning(versions.c.id), row | {"note": note} | asdict(contents)
+    ).scalar_one()
+    if images is None:
+        images = training_images(connection, parent.id) if parent else ()
+    if images:
+        rows = [
+            {"version_id": version_id, "position": position, **asdict(image)}
+            for position, image in enumerate(images)
+        ]
+        connection.execute(version_images.insert(), rows)
+    if activate:
+        return activate_version(connection, name, number, note=note)
+    return version_by_id(connection, version_id)
+
+
+def activate_version(
+    connection: sa.Connection, name: str, number: int, *, note: str = "activated"
+) -> Version:
+    """Use this version for images accepted from now on."""
+    version = get_version(connection, name, number)
+    current = _lock_current_activation(connection, version.recipe_id)
+    if current is None or current.number != number:
+        _record(connection, version.recipe_id, number, current.id if current else None, note)
+    return version_by_id(connection, version.id)
+
+
+def roll_back(connection: sa.Connection, name: str, *, note: str = "rolled back") -> Version:
+    """Undo the latest activation that has not been undone yet."""
+    recipe = get_recipe(connection, name)
+    current = _lock_current_activation(connection, recipe.id)
+    if current is None or current.returns_to_id is None:
+        raise UsageError(f"recipe {name!r} had no earlier active version to roll back to")
+    earlier = connection.execute(
+        sa.select(activations).where(activations.c.id == current.returns_to_id)
+    ).one()
+    _record(connection, recipe.id, earlier.number, earlier.returns_to_id, note)
+    return get_version(connection, name)
+
+
+def list_activations(connection: sa.Connection, name: str) -> list[Activation]:
+    columns = activations.c
+    query = sa.select(columns.number, columns.note, columns.created_at).order_by(columns.id)
+    rows = connection.execute(query.where(columns.recipe_id == get_recipe(connection, name).id))
+    return [Activation(*row) for row in rows]
+
+
+def _lock_current_activation(connection: sa.Connection, recipe_id: int) -> sa.Row[Any] | None:
+    # FOR NO KEY UPDATE, which lets inspections that refer to the recipe go on.
+    lock = sa.select(recipes.c.id).where(recipes.c.id == recipe_id).with_for_update(key_share=True)
+    connection.execute(lock)
+    query = sa.select(activations).where(activations.c.recipe_id == recipe_id)
+    return connection.execute(query.order_by(activations.c.id.desc()).limit(1)).first()
+
+
+def _record(
+    connection: sa.Connection, recipe_id: int, number: int, returns_to_id: int | None, note: str
+) -> None:
+    row = {"recipe_id": recipe_id, "number": number, "returns_to_id": returns_to_id, "note": note}
+    connection.execute(activations.insert(), row)
+    connection.execute(recipes.update().where(recipes.c.id == recipe_id), {"active_number": number})
+
+
+def _version(row: sa.Row[Any]) -> Version:
+    return Version(
+        id=row.id,
+        recipe_id=row.recipe_id,
+        recipe=row.name,
+        number=row.number,
+        active=row.number == row.active_number,
+        parent=row.parent,
+        note=row.note,
+        created_at=row.created_at,
+        contents=Contents(**{field.name: row._mapping[field.name] for field in fields(Contents)}),
+    )

@@ -1,0 +1,196 @@
+"""Images and model files, named by their content, in a folder or behind any fsspec URL."""
+
+import hashlib
+import os
+import re
+import shutil
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO, Literal
+
+from ..errors import SparsightError, UsageError
+from ..settings import Settings
+from .errors import NotFoundError, OutageError
+
+Shelf = Literal["images", "models", "pictures"]
+"""What users gave, what was learned, and what was drawn."""
+
+_KEY = re.compile(r"[a-z]+/[0-9a-f]{2}/[0-9a-f]{64}")
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    """A file in storage, and the name that its user knows it by."""
+
+    name: str
+    key: str
+
+
+def content_hash(key: str) -> str:
+    """The SHA-256 of the file that `key` names."""
+    return key.rpartition("/")[2]
+
+
+class Storage:
+    """A file is whole and durable by the time its key is returned. Thread-safe."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._writing = threading.Condition()
+        self._writers = 0
+        self._closed = False
+        self.remote: Any = None
+        """The fsspec file system, or None when `root` is a local folder."""
+        url = settings.storage_url
+        if url is None:
+            self.root = str(settings.folder("files"))
+        elif "://" not in url or url.startswith("file://"):
+            self.root = str(Path(url.removeprefix("file://")).expanduser().absolute())
+        else:
+            from fsspec.core import url_to_fs
+
+            try:
+                self.remote, root = url_to_fs(url, use_listings_cache=False)
+            except (ImportError, ValueError) as error:
+                raise UsageError(f"SPARSIGHT_STORAGE_URL: {error}") from error
+            self.root = root.rstrip("/")
+
+    def put(self, data: bytes, shelf: Shelf = "images") -> str:
+        key = _key(shelf, hashlib.sha256(data).hexdigest())
+        with self._write(key):
+            if self.remote is None:
+                self._keep(key, lambda file: file.write(data))
+            else:
+                self._upload(key, lambda target: self.remote.pipe_file(target, data))
+        return key
+
+    def put_saved(self, save: Callable[[Path], object], shelf: Shelf = "models") -> str:
+        """Store the file that `save(path)` writes, without holding it in memory."""
+        scratch = self._settings.folder("cache") / f".{uuid.uuid4().hex}.part"
+        with self._write(shelf):
+            try:
+                save(scratch)
+                with scratch.open("rb") as source:
+                    key = _key(shelf, hashlib.file_digest(source, "sha256").hexdigest())
+                    source.seek(0)
+                    if self.remote is None:
+                        self._keep(key, lambda file: shutil.copyfileobj(source, file))
+                    else:
+                        self._upload(key, lambda to: self.remote.put_file(str(scratch), to))
+            finally:
+                scratch.unlink(missing_ok=True)
+        return key
+
+    def get(self, key: str) -> bytes:
+        address = self.address(key)
+        with _outages(key, reading=True):
+            if self.remote is None:
+                return Path(address).read_bytes()
+            return self.remote.cat_file(address)
+
+    def local_path(self, key: str) -> Path:
+        """A path to memory-map. A remote file is fetched once per host, into `home/cache`."""
+        address = self.address(key)
+        if self.remote is None:
+            with _outages(key, reading=True):
+                Path(address).stat()
+            return Path(address)
+        path = self._settings.folder("cache") / content_hash(key)
+        if not path.exists():
+            with self._write(key), _outages(key, reading=True):
+                _write_whole(path, lambda file: self._download(key, file))
+        return path
+
+    def address(self, key: str) -> str:
+        if not _KEY.fullmatch(key):
+            raise UsageError(f"{key!r} is not the key of a stored file")
+        return f"{self.root}/{key}"
+
+    def close(self, *, timeout_s: float = 5.0) -> None:
+        """Refuse new writes and let those under way end, so that exiting leaves no part file."""
+        with self._writing:
+            self._closed = True
+            self._writing.wait_for(lambda: not self._writers, timeout_s)
+
+    def _keep(self, key: str, write: Callable[[BinaryIO], object]) -> None:
+        path = Path(self.address(key))
+        new_folders = [folder for folder in path.parents[:3] if not folder.exists()]
+        try:
+            # A fresh time tells a clean-up that a row is about to refer to this file again.
+            os.utime(path)
+        except (FileNotFoundError, PermissionError):
+            _write_whole(path, write)
+        for entry in (path, *new_folders):
+            _sync_folder(entry.parent)
+
+    def _upload(self, key: str, send: Callable[[str], object]) -> None:
+        target = self.address(key)
+        if self.remote.async_impl:  # an object store, which shows an object whole or not at all
+            send(target)
+            return
+        aside = f"{target}.{uuid.uuid4().hex}.part"
+        self.remote.makedirs(target.rpartition("/")[0], exist_ok=True)
+        send(aside)
+        self.remote.mv(aside, target)
+
+    def _download(self, key: str, file: BinaryIO) -> None:
+        digest = hashlib.sha256()
+        with self.remote.open(self.address(key), "rb") as source:
+            while block := source.read(1 << 23):
+                digest.update(block)
+                file.write(block)
+        if digest.hexdigest() != content_hash(key):
+            raise SparsightError(f"the stored file {key} is damaged")
+
+    @contextmanager
+    def _write(self, what: str) -> Iterator[None]:
+        with self._writing:
+            if self._closed:
+                raise OutageError("the storage is closed")
+            self._writers += 1
+        try:
+            with _outages(what, reading=False):
+                yield
+        finally:
+            with self._writing:
+                self._writers -= 1
+                self._writing.notify_all()
+
+
+def _key(shelf: Shelf, digest: str) -> str:
+    return f"{shelf}/{digest[:2]}/{digest}"
+
+
+def _write_whole(path: Path, write: Callable[[BinaryIO], object]) -> None:
+    from ..archive import replacing  # it loads numpy, which commands that only read SQL spare
+
+    with replacing(path) as file:
+        write(file)
+
+
+def _sync_folder(folder: Path) -> None:
+    """A rename survives a power cut only once its folder is synced. Windows has no such call."""
+    if os.name == "posix":
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
+
+
+@contextmanager
+def _outages(what: str, *, reading: bool) -> Iterator[None]:
+    try:
+        yield
+    except (SparsightError, MemoryError):
+        raise
+    except Exception as error:  # each fsspec back end raises its own family
+        if reading and isinstance(error, FileNotFoundError):
+            raise NotFoundError(
+                f"the storage has no file {what}; all hosts need the same SPARSIGHT_STORAGE_URL"
+            ) from error
+        raise OutageError(f"the storage is unavailable: {error}") from error

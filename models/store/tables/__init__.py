@@ -1,0 +1,1 @@
+"""The SQL schema, a module per topic. Every module of this package is part of the migration."""

@@ -1,0 +1,77 @@
+"""One row per accepted image, and one per region found in it."""
+
+import sqlalchemy as sa
+
+from .base import Id, Json, Text, Time, metadata, sparse_index
+
+# Results are listed in this order, so each filter's index ends with it.
+_ORDER = ("created_at", "id")
+
+inspections = sa.Table(
+    "inspections",
+    metadata,
+    # The id of the job that inspects it.
+    sa.Column("id", Id, primary_key=True, autoincrement=False),
+    sa.Column("recipe_id", Id, sa.ForeignKey("recipes.id"), nullable=False),
+    sa.Column("version_id", Id, sa.ForeignKey("versions.id"), nullable=False),
+    sa.Column("created_at", Time, nullable=False),
+    sa.Column("image", Text, nullable=False),
+    # Null when the file could not be read, or is no longer kept.
+    sa.Column("image_key", Text),
+    sa.Column("overlay_key", Text),
+    sa.Column("content_hash", Text),
+    sa.Column("idempotency_key", Text),
+    sa.Column("part_id", Text),
+    sa.Column("lot", Text),
+    sa.Column("line", Text),
+    sa.Column("camera", Text),
+    sa.Column("captured_at", Time),
+    # Everything below is null until the image has been inspected.
+    sa.Column("finished_at", Time),
+    sa.Column("verdict", Text),
+    sa.Column("score", sa.Double),
+    sa.Column("reason", Text),
+    sa.Column("error", Text),
+    sa.Column("width", sa.Integer),
+    sa.Column("height", sa.Integer),
+    sa.Column("shift_x_px", sa.Double),
+    sa.Column("shift_y_px", sa.Double),
+    sa.Column("turn_deg", sa.Double),
+    sa.Column("brightness", sa.Double),
+    sa.Index("ix_inspections_time", *_ORDER),
+    sa.Index("ix_inspections_recipe", "recipe_id", *_ORDER),
+    sa.Index("ix_inspections_recipe_verdict", "recipe_id", "verdict", *_ORDER),
+    sa.Index("ix_inspections_verdict", "verdict", *_ORDER),
+    sa.Index("ix_inspections_version", "version_id", *_ORDER),
+    sparse_index("ix_inspections_part", "part_id", *_ORDER),
+    sparse_index("ix_inspections_lot", "lot", *_ORDER),
+    sparse_index("ix_inspections_line", "line", *_ORDER),
+    sparse_index("ix_inspections_image", "image_key"),
+    sparse_index("ix_inspections_idempotency", "idempotency_key", "recipe_id", unique=True),
+)
+
+regions = sa.Table(
+    "regions",
+    metadata,
+    sa.Column(
+        "inspection_id", Id, sa.ForeignKey("inspections.id", ondelete="CASCADE"), primary_key=True
+    ),
+    sa.Column("position", sa.Integer, primary_key=True),
+    # Copied from the inspection, so that a search by type is served by one index.
+    sa.Column("recipe_id", Id, nullable=False),
+    sa.Column("created_at", Time, nullable=False),
+    sa.Column("x", sa.Integer, nullable=False),
+    sa.Column("y", sa.Integer, nullable=False),
+    sa.Column("width", sa.Integer, nullable=False),
+    sa.Column("height", sa.Integer, nullable=False),
+    sa.Column("area_px", sa.Integer, nullable=False),
+    sa.Column("score", sa.Double, nullable=False),
+    sa.Column("type", Text),
+    # True for an inspection's worst region of each type: counting these counts parts.
+    sa.Column("leads_type", sa.Boolean, nullable=False),
+    sa.Column("confidence", sa.Double),
+    sa.Column("features", Json),
+    sa.Column("probabilities", Json),
+    sparse_index("ix_regions_type", "type", "created_at", "inspection_id"),
+    sa.Index("ix_regions_recipe", "recipe_id", "created_at"),
+)

@@ -1,0 +1,58 @@
+"""Recipes, their immutable versions, and which version was active when."""
+
+import sqlalchemy as sa
+
+from .base import Id, Json, Text, Time, metadata, utc_now
+
+recipes = sa.Table(
+    "recipes",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    sa.Column("name", Text, nullable=False, unique=True),
+    sa.Column("latest_number", sa.Integer, nullable=False),
+    sa.Column("active_number", sa.Integer),
+    sa.Column("created_at", Time, nullable=False, default=utc_now),
+)
+
+versions = sa.Table(
+    "versions",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    sa.Column("recipe_id", Id, sa.ForeignKey("recipes.id"), nullable=False),
+    sa.Column("number", sa.Integer, nullable=False),
+    sa.Column("parent_id", Id, sa.ForeignKey("versions.id")),
+    sa.Column("note", Text, nullable=False),
+    sa.Column("created_at", Time, nullable=False, default=utc_now),
+    sa.Column("detector_key", Text),
+    sa.Column("types_key", Text),
+    sa.Column("roi_key", Text),
+    sa.Column("limit_scale", sa.Double, nullable=False),
+    sa.Column("width", sa.Integer),
+    sa.Column("height", sa.Integer),
+    sa.Column("options", Json),
+    sa.Column("report", Json),
+    sa.UniqueConstraint("recipe_id", "number"),
+)
+
+version_images = sa.Table(
+    "version_images",
+    metadata,
+    sa.Column("version_id", Id, sa.ForeignKey("versions.id"), primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("name", Text, nullable=False),
+    sa.Column("key", Text, nullable=False),
+    sa.Index(None, "key"),
+)
+
+activations = sa.Table(
+    "activations",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    sa.Column("recipe_id", Id, sa.ForeignKey("recipes.id"), nullable=False),
+    sa.Column("number", sa.Integer, nullable=False),
+    # The activation that a rollback restores. The chain lets rollbacks walk further back.
+    sa.Column("returns_to_id", Id, sa.ForeignKey("activations.id")),
+    sa.Column("note", Text, nullable=False),
+    sa.Column("created_at", Time, nullable=False, default=utc_now),
+    sa.Index(None, "recipe_id", "id"),
+)

@@ -1,0 +1,127 @@
+"""A Celery worker on threads of this process, behind a broker that only this process sees."""
+
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from queue import Empty
+from queue import Queue as Fifo
+from typing import TYPE_CHECKING, Any
+
+from celery.concurrency.thread import TaskPool
+from celery.exceptions import WorkerTerminate
+from celery.worker.consumer import Consumer
+from kombu.transport import memory
+
+from .broker import PUBLISHED_HEADER, Broker, celery_app, register_tasks
+from .kinds import Queue
+from .runner import run_job
+
+if TYPE_CHECKING:
+    from .service import Service
+
+
+class _Mailbox:
+    def __init__(self) -> None:
+        self.queues: dict[str, Fifo[Any]] = {queue.value: Fifo() for queue in Queue}
+        self.stirred = threading.Event()
+        self.closed = False
+
+
+class _Channel(memory.Channel):
+    def __init__(self, connection: "Transport", **options: Any) -> None:
+        super().__init__(connection, **options)
+        self._mailbox = connection.mailbox
+        self.queues = connection.mailbox.queues
+
+    def _put(self, queue: str, message: Any, **options: Any) -> None:
+        super()._put(queue, message, **options)
+        self._mailbox.stirred.set()
+
+    def _get_many(self, queues: Sequence[str], timeout: float | None = None) -> None:
+        for queue in sorted(queues):
+            with suppress(Empty):
+                return self.connection._deliver(self._get(queue), queue)  # pyright: ignore[reportOptionalMemberAccess]
+        raise Empty
+
+
+class Transport(memory.Transport):
+    """`memory://`, but woken instead of polled, private to one app, and with inspection first."""
+
+    Channel = _Channel
+
+    def __init__(self, client: Any, **options: Any) -> None:
+        self.mailbox: _Mailbox = client.transport_options["mailbox"]
+        super().__init__(client, **options)
+
+    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+        if self.mailbox.closed:
+            raise WorkerTerminate
+        try:
+            self.cycle.get(self._deliver, timeout=timeout)
+        except Empty:
+            self.mailbox.stirred.wait(timeout)
+            self.mailbox.stirred.clear()
+            raise TimeoutError from None
+
+
+class _Consumer(Consumer):
+    def call_soon(self, *arguments: Any, **options: Any) -> Any:
+        # A finished task frees its slot only once the consumer's loop has acknowledged it.
+        promise = super().call_soon(*arguments, **options)
+        self.app.conf.broker_transport_options["mailbox"].stirred.set()  # pyright: ignore[reportOptionalMemberAccess]
+        return promise
+
+
+class _Pool(TaskPool):
+    def __init__(self, *arguments: Any, app: Any, **options: Any) -> None:
+        super().__init__(*arguments, app=app, **options)
+        # Celery finds a task through the thread's current app.
+        self.executor = ThreadPoolExecutor(self.limit, "job", initializer=app.set_current)
+
+    def on_terminate(self) -> None:
+        self.executor.shutdown(wait=False, cancel_futures=True)
+
+
+class EmbeddedBroker(Broker):
+    def __init__(self, service: "Service") -> None:
+        self._service = service
+        self._mailbox = _Mailbox()
+        self.app = celery_app(
+            "memory://",
+            broker_transport=f"{__name__}:Transport",
+            broker_transport_options={"mailbox": self._mailbox},
+        )
+        register_tasks(partial(self.app.task, shared=False), partial(run_job, service))
+
+    def start(self) -> None:
+        # One thread more than cores, so that none idles while a commit waits for the disk.
+        slots = self._service.settings.concurrency + 1
+        self._service.heartbeat.announce(slots, list(Queue))
+        worker = self.app.WorkController(  # pyright: ignore[reportCallIssue]
+            hostname="embedded@localhost",
+            concurrency=slots,
+            pool_cls=_Pool,
+            consumer_cls=_Consumer,
+            without_heartbeat=True,
+            without_mingle=True,
+            without_gossip=True,
+        )
+        threading.Thread(target=worker.start, name="consumer", daemon=True).start()
+
+    def head_published_s(self, queue: Queue) -> float | None:
+        try:
+            return self._mailbox.queues[queue].queue[0]["headers"][PUBLISHED_HEADER]
+        except IndexError:
+            return None
+
+    def announce_end(self, job_id: int) -> None:
+        """Waiters in other processes poll."""
+
+    def check(self) -> None:
+        """Memory is always there."""
+
+    def close(self) -> None:
+        self._mailbox.closed = True
+        self._mailbox.stirred.set()

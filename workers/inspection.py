@@ -1,0 +1,146 @@
+"""Inspection: accept frames from any source, and judge each on a worker."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import IntegrityError
+
+from ..models.errors import ImageError
+from ..models.store import inspections
+from ..models.store.errors import ConflictError
+from ..models.store.inspections import Accepted, Evidence, Finding, Frame
+from ..models.store.jobs import Job, NewJob
+from ..models.store.recipes import Version, get_version
+from ..models.store.storage import StoredFile
+from .attempt import Attempt
+from .intake import load_image
+from .kinds import Done, Kind, Queue
+from .loading import detector_key
+from .rounds import describe_error
+from .service import Service, Submission
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from ..models.detection.detector import Explanation
+    from ..models.detection.records import Inspection
+
+
+@dataclass(frozen=True)
+class Examined:
+    """An image, what the version makes of it, and the detector's lazily drawn maps."""
+
+    image: "np.ndarray"
+    inspection: "Inspection"
+    explanation: "Explanation"
+    evidence: Sequence[Evidence] = ()
+
+    def overlay(self, *, max_side_px: int | None = None) -> "np.ndarray":
+        from ..models.imaging.overlay import draw_overlay
+
+        heat = self.explanation.heat
+        return draw_overlay(self.image, heat, self.inspection, max_side_px=max_side_px)
+
+
+def examine(service: Service, version: Version, file: StoredFile) -> Examined:
+    """The one way from a stored image to a verdict. An ImageError names the file."""
+    detector = service.loader.detector(version)
+    image = load_image(service, file)
+    try:
+        explanation = detector.explain(image)
+    except ImageError as error:
+        raise ImageError(f"{file.name}: {error}") from error
+    return Examined(image, explanation.inspection, explanation)
+
+
+def inspecting_version(service: Service, recipe: str, number: int | None = None) -> Version:
+    """The version that would judge images now. Call it before storing any, to refuse early."""
+    with service.database.read() as connection:
+        version = get_version(connection, recipe, number)
+    detector_key(version)
+    return version
+
+
+def submit_inspections(
+    service: Service, version: Version, frames: Sequence[Frame], *, overlays: bool = False
+) -> list[int]:
+    """Accept all the frames in one transaction, or none, and return their ids in order.
+
+    A frame whose idempotency key is known gets its earlier id, or a ConflictError if its
+    content differs. With `overlays`, workers also draw and store each result's picture.
+    """
+    try:
+        with service.submitting() as submission:
+            return add_frames(submission, version, frames, overlays=overlays)
+    except IntegrityError:
+        # Another process committed the same idempotency key first; now it can be seen.
+        with service.submitting() as submission:
+            return add_frames(submission, version, frames, overlays=overlays)
+
+
+def add_frames(
+    submission: Submission, version: Version, frames: Sequence[Frame], *, overlays: bool = False
+) -> list[int]:
+    """`submit_inspections` inside a transaction that holds other rows too."""
+    keys = [frame.idempotency_key for frame in frames if frame.idempotency_key]
+    known = inspections.already_accepted(submission.connection, version.recipe_id, keys)
+    # A frame without a key is identified by its position, so it is always new.
+    labels = [frame.idempotency_key or position for position, frame in enumerate(frames)]
+    fresh: dict[str | int, Frame] = {}
+    for label, frame in zip(labels, frames, strict=True):
+        earlier: Accepted | Frame = known.get(frame.idempotency_key or "") or fresh.setdefault(
+            label, frame
+        )
+        if earlier.content_hash != frame.content_hash:
+            raise ConflictError(f"the idempotency key {label!r} was used for another image")
+    jobs = [
+        NewJob(
+            "inspect",
+            {"name": frame.name, "key": frame.key, "error": frame.error, "overlay": overlays},
+            recipe=version.recipe,
+            version_id=version.id,
+        )
+        for frame in fresh.values()
+    ]
+    ids = submission.add(jobs)
+    inspections.add_inspections(
+        submission.connection, version, dict(zip(ids, fresh.values(), strict=True))
+    )
+    by_label = dict(zip(fresh, ids, strict=True)) | {key: each.id for key, each in known.items()}
+    return [by_label[label] for label in labels]
+
+
+def _inspect(attempt: Attempt) -> Done:
+    service, job = attempt.service, attempt.job
+    if job.payload["key"] is None:
+        raise ImageError(job.payload["error"])
+    file = StoredFile(job.payload["name"], job.payload["key"])
+    examined = examine(service, service.loader.version(job.version_id), file)
+    overlay_key = None
+    if job.payload["overlay"]:
+        from ..models.imaging.decoding import encode_image
+
+        overlay_key = service.storage.put(encode_image(examined.overlay()), "pictures")
+    finding = Finding(
+        inspection=examined.inspection,
+        height=examined.image.shape[0],
+        width=examined.image.shape[1],
+        evidence=examined.evidence,
+        overlay_key=overlay_key,
+    )
+    return Done(write=lambda connection: inspections.record_finding(connection, job.id, finding))
+
+
+def _ended(connection: Connection, job: Job, error: str) -> None:
+    inspections.record_error(connection, job.id, describe_error(job, error))
+
+
+def _reopened(connection: Connection, job: Job) -> None:
+    inspections.clear_error(connection, job.id)
+
+
+INSPECT = Kind(
+    run=_inspect, queue=Queue.INSPECT, time_limit_s=600, ended=_ended, reopened=_reopened
+)

@@ -1,0 +1,75 @@
+"""Load each version's files once per process. Their arrays are mapped, so processes share them."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ..models.errors import UsageError
+from ..models.store.database import Database
+from ..models.store.recipes import Version, version_by_id
+from ..models.store.storage import Storage
+
+if TYPE_CHECKING:
+    from ..models.detection.detector import Detector
+
+_KEPT_FILES = 8
+T = TypeVar("T")
+
+
+class _Slot:
+    """A lock per file, so that fetching one model does not stall the users of another."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.model: Any = None
+
+
+class Loader:
+    def __init__(self, database: Database, storage: Storage) -> None:
+        self._database = database
+        self._storage = storage
+        self._lock = threading.Lock()
+        self._slots: OrderedDict[str, _Slot] = OrderedDict()
+        self._versions = lru_cache(maxsize=64)(self._read_version)
+
+    def version(self, version_id: int | None) -> Version:
+        """Cached, as versions never change; its `active` may be out of date."""
+        if version_id is None:
+            raise ValueError("this job has no version")
+        return self._versions(version_id)
+
+    def model(self, key: str, load: Callable[[Path], T]) -> T:
+        """`load(path)` of a stored file, kept while it is among the last few used."""
+        with self._lock:
+            slot = self._slots.setdefault(key, _Slot())
+            self._slots.move_to_end(key)
+            if len(self._slots) > _KEPT_FILES:
+                self._slots.popitem(last=False)
+        with slot.lock:
+            if slot.model is None:
+                slot.model = load(self._storage.local_path(key))
+            return slot.model
+
+    def detector(self, version: Version) -> "Detector":
+        """The version's detector, at the version's limit."""
+        from ..models.detection.detector import Detector
+
+        detector = self.model(detector_key(version), Detector.load)
+        scale = version.contents.limit_scale
+        return detector if scale == 1.0 else detector.with_limit(scale)
+
+    def _read_version(self, version_id: int) -> Version:
+        with self._database.read() as connection:
+            return version_by_id(connection, version_id)
+
+
+def detector_key(version: Version) -> str:
+    if version.contents.detector_key is None:
+        raise UsageError(
+            f"recipe {version.recipe!r} holds defect types only: give it good images with "
+            "`sparsight train`"
+        )
+    return version.contents.detector_key

@@ -1,0 +1,102 @@
+"""The only retry: find expired leases, lost messages and stalled parents, and queue them again."""
+
+import logging
+import time
+from typing import TYPE_CHECKING
+
+from ..models.store import transitions
+from ..models.store.errors import OutageError
+from ..models.store.jobs import FLEET
+from .kinds import Queue
+from .periodic import Periodic
+from .quarantine import MAX_LOSSES
+from .rounds import advance, run_ended_hook
+
+if TYPE_CHECKING:
+    from .service import Service
+
+_log = logging.getLogger(__name__)
+_BATCH = 1000
+
+
+class Sweeper(Periodic):
+    """Any number may run at once. Each touches only the jobs of its own broker."""
+
+    def __init__(self, service: "Service", *, adopts: bool) -> None:
+        lease_s = service.settings.lease_s
+        super().__init__("sweeper", self.sweep, min(1.0, lease_s / 4))
+        self._service = service
+        self._adopts = adopts
+        # Time for a committed job's message to reach the broker, and a taken one its claim.
+        self._in_flight_s = min(2.0, lease_s / 2)
+        self._leases_count_from_s = 0.0
+
+    def sweep(self) -> None:
+        if self._adopts:
+            self.adopt()
+        self._expire_leases()
+        advance(self._service)
+        for queue in Queue:
+            self._republish(queue)
+
+    def adopt(self) -> None:
+        """Take over the jobs of embedded workers that have died, and never of one that lives."""
+        service = self._service
+        with service.database.read() as connection:
+            owners = transitions.abandoned_owners(connection, but=(FLEET, service.owner))
+        if owners:
+            with service.database.write() as connection:
+                owners = transitions.abandoned_owners(connection, but=(FLEET, service.owner))
+                transitions.adopt(connection, owners, owner=service.owner)
+
+    def _expire_leases(self) -> None:
+        service, lease_s = self._service, self._service.settings.lease_s
+        # While the database was away nobody could renew, so workers get a lease's time to do so.
+        began_s = time.monotonic()
+        try:
+            with service.database.read() as connection:
+                found = transitions.expired(connection, service.owner)
+        except OutageError:
+            self._leases_count_from_s = time.monotonic() + lease_s
+            raise
+        if time.monotonic() - began_s > lease_s / 2:
+            self._leases_count_from_s = time.monotonic() + lease_s
+        if not found or time.monotonic() < self._leases_count_from_s:
+            return
+        failed = []
+        with service.database.write() as connection:
+            for job in transitions.expired(connection, service.owner, lock=True):
+                _log.info("job %d (%s) lost its worker %s", job.id, job.kind, job.worker)
+                if job.losses + 1 < MAX_LOSSES:
+                    transitions.release(connection, job, None, lost=True)
+                    continue
+                error = f"it crashed its worker {MAX_LOSSES} times (`sparsight jobs retry {job.id}`)"
+                if transitions.fail(connection, job, error, "crash"):
+                    run_ended_hook(connection, job, error)
+                    failed.append(job)
+        for job in failed:
+            service.finished(job)
+
+    def _republish(self, queue: Queue) -> None:
+        """Queues are first in, first out, so a job older than the head has no message left.
+
+        Age alone says nothing: behind a backlog, every message is old.
+        """
+        service = self._service
+        with service.database.read() as connection:
+            before_s = transitions.clock_s(connection) - self._in_flight_s
+            if not transitions.overdue(
+                connection, service.owner, queue, published_before_s=before_s, limit=1
+            ):
+                return
+        head_s = service.broker.head_published_s(queue)
+        if head_s is not None:
+            before_s = min(before_s, head_s - self._in_flight_s)
+        with service.database.read() as connection:
+            lost = transitions.overdue(
+                connection, service.owner, queue, published_before_s=before_s, limit=_BATCH
+            )
+        if lost:
+            with service.database.write() as connection:
+                messages = transitions.republish(connection, lost, published_before_s=before_s)
+            service.broker.publish(messages)

@@ -1,0 +1,108 @@
+"""Training: good images in, a new version of the recipe out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import Connection
+
+from ..models.detection.options import Options
+from ..models.store.jobs import NewJob
+from ..models.store.names import checked_name
+from ..models.store.recipes import Contents, active_version, add_version
+from ..models.store.storage import StoredFile
+from .attempt import Attempt
+from .intake import load_image
+from .kinds import Done, Kind, Queue
+from .service import Service
+
+if TYPE_CHECKING:
+    from ..models.detection.detector import Detector
+
+
+def submit_training(
+    service: Service,
+    recipe: str,
+    images: Sequence[StoredFile],
+    options: Options,
+    *,
+    roi: StoredFile | None = None,
+    activate: bool = True,
+    note: str | None = None,
+) -> int:
+    """Queue a training. The job's result is the new version's `to_json()`."""
+    payload = {
+        "images": [asdict(image) for image in images],
+        "roi": roi and asdict(roi),
+        "options": asdict(options),
+        "activate": activate,
+        "note": note or f"trained on {len(images)} images",
+    }
+    files = [file.key for file in (*images, roi) if file is not None]
+    name = checked_name(recipe, "the recipe's name")
+    return service.submit(NewJob("train", payload, recipe=name, files=files))
+
+
+def train_detector(
+    service: Service,
+    images: Sequence[StoredFile],
+    options: dict[str, Any],
+    *,
+    roi: StoredFile | None,
+    progress: Callable[[float, str], None],
+) -> "Detector":
+    """Train on stored images, decoding each only when it is needed."""
+    from ..models.detection.detector import Detector
+    from ..models.imaging.decoding import LazyImages
+    from ..models.imaging.labels import decode_mask
+
+    return Detector.train(
+        LazyImages(lambda index: load_image(service, images[index]), len(images)),
+        roi=roi and decode_mask(service.storage.get(roi.key), name=roi.name),
+        names=[image.name for image in images],
+        progress=progress,
+        **options,
+    )
+
+
+def store_detector(service: Service, detector: "Detector") -> dict[str, Any]:
+    """Save the detector's file, and return the fields of `Contents` that describe it."""
+    return {
+        "detector_key": service.storage.put_saved(detector.save),
+        "height": int(detector.shape[0]),
+        "width": int(detector.shape[1]),
+        "options": asdict(detector.options),
+        "report": asdict(detector.report),
+    }
+
+
+def _train(attempt: Attempt) -> Done:
+    service, payload, recipe = attempt.service, attempt.job.payload, str(attempt.job.recipe)
+    images = [StoredFile(**image) for image in payload["images"]]
+    roi = StoredFile(**payload["roi"]) if payload["roi"] else None
+    attempt.progress(0.0, "starting")
+    detector = train_detector(
+        service, images, payload["options"], roi=roi, progress=attempt.progress
+    )
+    attempt.progress(1.0, "saving")
+    learned = store_detector(service, detector)
+
+    def write(connection: Connection) -> dict[str, Any]:
+        parent = active_version(connection, recipe)
+        contents = Contents(
+            roi_key=roi and roi.key, types_key=parent and parent.contents.types_key, **learned
+        )
+        return add_version(
+            connection,
+            recipe,
+            contents,
+            note=payload["note"],
+            images=images,
+            parent=parent,
+            activate=payload["activate"],
+        ).to_json()
+
+    return Done(write=write)
+
+
+TRAIN = Kind(run=_train, queue=Queue.LEAD)

@@ -1,0 +1,111 @@
+"""Wait for jobs to end: woken at once where possible, and polling in case the call is lost."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection
+
+from ..models.errors import SparsightError, UsageError
+from ..models.store import presence
+from ..models.store.errors import OutageError
+from ..models.store.jobs import FLEET, OPEN, Job, State, Status, get_job, get_status
+from ..models.store.results import Result, get_results
+from .service import Service
+
+_POLL_S = 0.2
+T = TypeVar("T")
+
+
+class JobError(SparsightError):
+    """A job that failed or was cancelled."""
+
+
+def wait_for_job(
+    service: Service,
+    job_id: int,
+    *,
+    timeout_s: float = math.inf,
+    on_status: Callable[[Status], object] | None = None,
+) -> Job:
+    """The job once it has ended, or as it stands when the time is up."""
+
+    def ended(connection: Connection) -> bool:
+        status = get_status(connection, job_id)
+        if on_status is not None:
+            on_status(status)
+        return status.state not in OPEN
+
+    return _wait(service, [job_id], ended, lambda each: get_job(each, job_id), timeout_s)
+
+
+def wait_for_results(
+    service: Service, ids: Sequence[int], *, timeout_s: float = math.inf
+) -> list[Result]:
+    """The inspections once all have a verdict, or as they stand when the time is up."""
+    pending = list(ids)
+
+    def ended(connection: Connection) -> bool:
+        while pending and get_status(connection, pending[-1]).state not in OPEN:
+            pending.pop()
+        return not pending
+
+    return _wait(service, ids, ended, lambda each: get_results(each, ids), timeout_s)
+
+
+def result_of(job: Job) -> Any:
+    """A finished job's result, or its failure as an exception."""
+    if job.state is State.DONE:
+        return job.result
+    if job.state is State.FAILED:
+        raise (UsageError if job.error_type == "usage" else JobError)(job.error)
+    raise JobError(f"job {job.id} is {job.state}")
+
+
+def obstacle(service: Service, job_id: int) -> str | None:
+    """Why a job cannot move just now, in words for whoever waits; None if nothing is wrong."""
+    try:
+        with service.database.read() as connection:
+            job = get_job(connection, job_id)
+            workers = [each for each in presence.live_workers(connection) if each.owner == job.owner]
+        if job.finished or job.state is State.RUNNING:
+            return None
+        if job.owner == FLEET and service.owner == FLEET:
+            service.broker.check()
+    except OutageError as error:
+        return str(error)
+    if job.owner != FLEET and not workers:
+        return "the process that ran this job has stopped: run `sparsight jobs resume`"
+    if not workers:
+        return "no worker is running: start `sparsight worker` with the same settings"
+    if job.state is State.QUEUED:
+        if not any(job.queue in worker.queues for worker in workers):
+            return f"no worker takes the queue {job.queue}"
+        if job.stage and "unavailable" in job.stage:
+            return job.stage
+    return None
+
+
+def _wait(
+    service: Service,
+    job_ids: Collection[int],
+    ended: Callable[[Connection], bool],
+    read: Callable[[Connection], T],
+    timeout_s: float,
+) -> T:
+    deadline_s = time.monotonic() + timeout_s
+    woken = threading.Event()
+    with service.watching(job_ids, woken.set):
+        while True:
+            woken.clear()
+            last_look = time.monotonic() >= deadline_s or service.closing.is_set()
+            try:
+                with service.database.read() as connection:
+                    if ended(connection) or last_look:
+                        return read(connection)
+            except OutageError:
+                if last_look:
+                    raise
+            woken.wait(min(_POLL_S, deadline_s - time.monotonic()))
