@@ -2,10 +2,11 @@
 
 import os
 from pathlib import Path
+from typing import TypeVar
 
 from platformdirs import user_data_path
 from pydantic import Field, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from .errors import UsageError
 
@@ -16,10 +17,14 @@ def _usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-class Settings(BaseSettings):
-    """With nothing set: SQLite and files under `home`, and a worker inside the process."""
+class Environment(BaseSettings):
+    """The base of every group of settings. Read one with `load_settings`."""
 
     model_config = SettingsConfigDict(env_prefix="SPARSIGHT_", env_ignore_empty=True, frozen=True)
+
+
+class Settings(Environment):
+    """With nothing set: SQLite and files under `home`, and a worker inside the process."""
 
     home: Path = Field(default_factory=lambda: user_data_path("sparsight", appauthor=False))
     # URLs may hold passwords, so they stay out of logs.
@@ -60,11 +65,18 @@ class Settings(BaseSettings):
         return self.home / name
 
 
-def load_settings() -> Settings:
+Group = TypeVar("Group", bound=BaseSettings)
+
+
+def load_settings(group: type[Group] = Settings) -> Group:
     """The environment's settings, or one line that names the variable at fault."""
     try:
-        return Settings()
+        return group()
     except ValidationError as error:
         first = error.errors()[0]
         cause = first["msg"].removeprefix("Value error, ")
-        raise UsageError(f"SPARSIGHT_{str(first['loc'][0]).upper()}: {cause}") from None
+        # A rule that spans several variables has no place, and names them itself.
+        where = f"SPARSIGHT_{str(first['loc'][0]).upper()}: " if first["loc"] else ""
+        raise UsageError(where + cause) from None
+    except SettingsError as error:
+        raise UsageError(f"a SPARSIGHT_ variable is not valid JSON: {error}") from None

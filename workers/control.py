@@ -41,7 +41,9 @@ def retry_job(service: Service, job_id: int) -> None:
         _require_whole(job, "retry")
         if job.state not in UNSUCCESSFUL:
             raise ConflictError(f"job {job_id} is {job.state}, not failed or cancelled")
-        submission.messages += transitions.reopen(submission.connection, job_id, owner=service.owner)
+        submission.messages += transitions.reopen(
+            submission.connection, job_id, owner=service.owner
+        )
         if reopened := get_kind(job.kind).reopened:
             reopened(submission.connection, job)
 

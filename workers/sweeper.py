@@ -70,7 +70,9 @@ class Sweeper(Periodic):
                 if job.losses + 1 < MAX_LOSSES:
                     transitions.release(connection, job, None, lost=True)
                     continue
-                error = f"it crashed its worker {MAX_LOSSES} times (`sparsight jobs retry {job.id}`)"
+                error = (
+                    f"it crashed its worker {MAX_LOSSES} times (`sparsight jobs retry {job.id}`)"
+                )
                 if transitions.fail(connection, job, error, "crash"):
                     run_ended_hook(connection, job, error)
                     failed.append(job)

@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection
@@ -29,8 +29,12 @@ def wait_for_job(
     *,
     timeout_s: float = math.inf,
     on_status: Callable[[Status], object] | None = None,
+    on_idle: Callable[[int], object] | None = None,
 ) -> Job:
-    """The job once it has ended, or as it stands when the time is up."""
+    """The job once it has ended, or as it stands when the time is up.
+
+    `on_idle` is called with its id between looks, while the database is away too.
+    """
 
     def ended(connection: Connection) -> bool:
         status = get_status(connection, job_id)
@@ -38,7 +42,7 @@ def wait_for_job(
             on_status(status)
         return status.state not in OPEN
 
-    return _wait(service, [job_id], ended, lambda each: get_job(each, job_id), timeout_s)
+    return _wait(service, [job_id], ended, lambda each: get_job(each, job_id), timeout_s, on_idle)
 
 
 def wait_for_results(
@@ -69,7 +73,9 @@ def obstacle(service: Service, job_id: int) -> str | None:
     try:
         with service.database.read() as connection:
             job = get_job(connection, job_id)
-            workers = [each for each in presence.live_workers(connection) if each.owner == job.owner]
+            workers = [
+                each for each in presence.live_workers(connection) if each.owner == job.owner
+            ]
         if job.finished or job.state is State.RUNNING:
             return None
         if job.owner == FLEET and service.owner == FLEET:
@@ -90,10 +96,11 @@ def obstacle(service: Service, job_id: int) -> str | None:
 
 def _wait(
     service: Service,
-    job_ids: Collection[int],
+    job_ids: Sequence[int],
     ended: Callable[[Connection], bool],
     read: Callable[[Connection], T],
     timeout_s: float,
+    on_idle: Callable[[int], object] | None = None,
 ) -> T:
     deadline_s = time.monotonic() + timeout_s
     woken = threading.Event()
@@ -108,4 +115,6 @@ def _wait(
             except OutageError:
                 if last_look:
                     raise
+            if on_idle is not None:
+                on_idle(job_ids[0])
             woken.wait(min(_POLL_S, deadline_s - time.monotonic()))

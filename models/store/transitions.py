@@ -22,7 +22,11 @@ _HELD = sa.and_(
 _LEASE = Clock() + sa.bindparam("lease_s", type_=sa.Double())
 
 # Built once: an inspection runs each of these, and building costs more than running.
-_INSERT = jobs.insert().values(state=State.QUEUED, published_s=Clock()).returning(*_MESSAGE, sort_by_parameter_order=True)
+_INSERT = (
+    jobs.insert()
+    .values(state=State.QUEUED, published_s=Clock())
+    .returning(*_MESSAGE, sort_by_parameter_order=True)
+)
 _CLAIM = (
     jobs.update()
     .where(

@@ -1,0 +1,52 @@
+"""Run one command, and turn however it ends into a line of text and an exit code."""
+
+import io
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+from ...models.errors import SparsightError, UsageError
+from .commands import build_app
+from .output import Exit, note
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Carry out `sparsight ARGUMENTS` in this process, and return its exit code."""
+    try:
+        build_app(arguments)(list(arguments), prog_name="sparsight")
+    except SystemExit as stop:
+        # Typer ends a broken pipe with 1, which here would mean a reject.
+        if isinstance(stop.__context__, BrokenPipeError):
+            return Exit.BROKEN_PIPE
+        return stop.code if isinstance(stop.code, int) else Exit.FAILED if stop.code else Exit.OK
+    except KeyboardInterrupt:
+        return Exit.INTERRUPTED
+    except SparsightError as error:
+        note(f"error: {error}")
+        return Exit.USAGE if isinstance(error, UsageError) else Exit.FAILED
+    except OSError as error:
+        note(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        return Exit.FAILED
+    except Exception:
+        traceback.print_exc()
+        return Exit.FAILED
+    return Exit.OK
+
+
+def main() -> NoReturn:
+    """The program's entry point."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # Unwind, so that running jobs are handed back at once and no part file is left.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    code = run(sys.argv[1:])
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    # All is committed by now. Python's own exit would wait for a cancelled job's thread.
+    os._exit(code)

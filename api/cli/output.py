@@ -1,0 +1,73 @@
+"""What commands print. Names and errors come from users, so none may steer the terminal."""
+
+import json
+import math
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from enum import IntEnum
+from typing import Any
+
+# Control characters, line breaks, marks that reorder text, and a file name's undecodable bytes.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Exit(IntEnum):
+    OK = 0
+    REJECT = 1
+    USAGE = 2
+    FAILED = 3
+    INTERRUPTED = 130
+    BROKEN_PIPE = 141
+
+
+def safe(text: object) -> str:
+    """One line, with whatever a terminal would act on shown as an escape."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def say(line: object = "") -> None:
+    """One line of the answer, on standard output."""
+    print(safe(line), flush=True)
+
+
+def note(line: object) -> None:
+    """One line beside the answer, on standard error."""
+    print(safe(line), file=sys.stderr, flush=True)
+
+
+def print_json(record: Any) -> None:
+    """One line of strict JSON: a number that is not finite becomes null."""
+    print(json.dumps(_finite(record)), flush=True)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns that are never cut or wrapped. None shows as a dash."""
+    from rich.cells import cell_len
+
+    lines = [[_cell(value) for value in row] for row in (headings, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = (text + " " * (n - cell_len(text)) for text, n in zip(line, widths, strict=True))
+        print("  ".join(cells).rstrip())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, datetime):
+        return f"{value.astimezone():%Y-%m-%d %H:%M:%S}"
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    return "-" if value is None else safe(value)
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

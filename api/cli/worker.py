@@ -1,0 +1,34 @@
+"""`sparsight worker`."""
+
+from typing import Annotated
+
+import typer
+
+from ...models.errors import UsageError
+from ...models.settings import load_settings
+from ...workers.fleet import run_worker
+from ...workers.kinds import Queue
+
+_QUEUES = {queue.name.lower(): queue for queue in Queue}
+
+
+def worker(
+    concurrency: Annotated[
+        int | None, typer.Option(min=1, max=1024, help="Jobs at once. Default: one per core.")
+    ] = None,
+    queues: Annotated[
+        str, typer.Option(help="Which work to take: `inspect` alone reserves it for the line.")
+    ] = ",".join(_QUEUES),
+) -> None:
+    """Take jobs from the Redis at SPARSIGHT_BROKER_URL until stopped.
+
+    On SIGTERM or Ctrl-C it takes no more, finishes its short jobs and hands back the long ones.
+    """
+    names = {name.strip() for name in queues.split(",")}
+    if not names <= _QUEUES.keys():
+        raise UsageError(f"--queues takes any of {', '.join(_QUEUES)}, not {queues!r}")
+    settings = load_settings()
+    chosen = sorted(_QUEUES[name] for name in names)
+    raise typer.Exit(
+        run_worker(settings, concurrency=concurrency or settings.concurrency, queues=chosen)
+    )

@@ -1,0 +1,1 @@
+"""Real servers and `sparsight` processes on loopback, for benchmarks and system tests."""

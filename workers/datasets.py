@@ -1,0 +1,102 @@
+"""Labelled images in storage: what evaluation, tuning and type learning hand to their jobs."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..models.errors import SparsightError
+from ..models.imaging.dataset import read_dataset
+from ..models.imaging.labels import Label, truth_mask
+from ..models.store.storage import StoredFile
+from .intake import store_files
+from .service import Service
+
+
+@dataclass(frozen=True)
+class StoredSample:
+    file: StoredFile
+    defect_type: str | None
+    """None for a good part."""
+    label: Label | None = None
+    """Its `mask` is a key in storage. None for a good part, or a defect that is not outlined."""
+
+    def to_json(self) -> dict[str, Any]:
+        """A child job's payload. Its `name` leads the message if that job fails."""
+        label = self.label and self.label.to_json()
+        return {**vars(self.file), "defect_type": self.defect_type, "label": label}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "StoredSample":
+        label = data["label"] and Label.from_json(data["label"])
+        return cls(StoredFile(data["name"], data["key"]), data["defect_type"], label)
+
+
+@dataclass(frozen=True)
+class StoredDataset:
+    samples: tuple[StoredSample, ...]
+    notes: tuple[str, ...] = ()
+    """A line for each file that was left out or had to be interpreted."""
+
+    @property
+    def keys(self) -> list[str]:
+        """Every stored file, for `NewJob.files`."""
+        masks = [each.label.mask for each in self.samples if each.label and each.label.mask]
+        return [each.file.key for each in self.samples] + masks
+
+    def to_json(self) -> dict[str, Any]:
+        return {"samples": [each.to_json() for each in self.samples], "notes": list(self.notes)}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "StoredDataset":
+        return cls(tuple(map(StoredSample.from_json, data["samples"])), tuple(data["notes"]))
+
+
+def store_dataset(
+    service: Service,
+    folder: Path,
+    *,
+    progress: Callable[[float], object] | None = None,
+    relative: bool = False,
+) -> StoredDataset:
+    """Read a labelled folder, and copy its images and masks into storage.
+
+    With `relative`, names, notes and errors leave out `folder`: for an unpacked upload.
+    """
+
+    def shown(text: object) -> str:
+        if not relative:
+            return str(text)
+        return str(text).replace(f"{folder}{os.sep}", "").replace(str(folder), "the dataset")
+
+    try:
+        dataset = read_dataset(folder)
+        masks = [Path(s.label.mask) for s in dataset.samples if s.label and s.label.mask]
+        paths = list(dict.fromkeys([sample.image for sample in dataset.samples] + masks))
+        stored = store_files(service, paths, progress)
+    except SparsightError as error:
+        raise type(error)(shown(error)) from error
+    keys = {path: file.key for path, file in zip(paths, stored, strict=True)}
+
+    def stored_label(label: Label) -> Label:
+        return replace(
+            label, source=shown(label.source), mask=label.mask and keys[Path(label.mask)]
+        )
+
+    samples = (
+        StoredSample(
+            StoredFile(shown(sample.image), keys[sample.image]),
+            sample.defect_type,
+            sample.label and stored_label(sample.label),
+        )
+        for sample in dataset.samples
+    )
+    return StoredDataset(tuple(samples), tuple(map(shown, dataset.notes)))
+
+
+def load_truth(service: Service, sample: StoredSample, shape: Sequence[int]) -> np.ndarray:
+    """Booleans (H, W) for the decoded image of `shape`; all false without a label."""
+    return truth_mask(sample.label, shape, service.storage.get)
