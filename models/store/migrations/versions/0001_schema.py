@@ -9,6 +9,30 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "outbox",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("output", sa.Text(), nullable=False),
+        sa.Column("event", sa.Text(), nullable=False),
+        sa.Column("recipe", sa.Text(), nullable=False),
+        sa.Column("verdict", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("queued_s", sa.Double(), nullable=False),
+        sa.Column("due_s", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_outbox")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        op.f("ix_outbox_output_due_s_id"), "outbox", ["output", "due_s", "id"], unique=False
+    )
+    op.create_table(
+        "outputs",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("delivered", sa.BigInteger(), nullable=False),
+        sa.Column("last_error", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_outputs")),
+    )
+    op.create_table(
         "recipes",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -17,6 +41,20 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_recipes")),
         sa.UniqueConstraint("name", name=op.f("uq_recipes_name")),
+    )
+    op.create_table(
+        "retention_rules",
+        sa.Column("verdict", sa.Text(), nullable=False),
+        sa.Column("images_days", sa.Double(), nullable=True),
+        sa.Column("results_days", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("verdict", name=op.f("pk_retention_rules")),
+    )
+    op.create_table(
+        "turns",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("until_s", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_turns")),
     )
     op.create_table(
         "workers",
@@ -52,6 +90,19 @@ def upgrade() -> None:
         op.f("ix_activations_recipe_id_id"), "activations", ["recipe_id", "id"], unique=False
     )
     op.create_table(
+        "type_sets",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column(
+            "recipe_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("report", sa.Text(), nullable=False),
+        sa.Column("sources", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["recipe_id"], ["recipes.id"], name=op.f("fk_type_sets_recipe_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_type_sets")),
+        sa.UniqueConstraint("recipe_id", "key", name=op.f("uq_type_sets_recipe_id_key")),
+    )
+    op.create_table(
         "versions",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column(
@@ -74,6 +125,31 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_versions")),
         sa.UniqueConstraint("recipe_id", "number", name=op.f("uq_versions_recipe_id_number")),
     )
+    op.create_table(
+        "watched_files",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column(
+            "recipe_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("size_bytes", sa.BigInteger(), nullable=False),
+        sa.Column("modified_ns", sa.BigInteger(), nullable=False),
+        sa.Column("changed_ns", sa.BigInteger(), nullable=False),
+        sa.Column("content_hash", sa.Text(), nullable=False),
+        sa.Column("gone_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["recipe_id"], ["recipes.id"], name=op.f("fk_watched_files_recipe_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_watched_files")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        op.f("ix_watched_files_content_hash_modified_ns"),
+        "watched_files",
+        ["content_hash", "modified_ns"],
+        unique=False,
+    )
+    op.create_index(op.f("ix_watched_files_gone_at"), "watched_files", ["gone_at"], unique=False)
     op.create_table(
         "inspections",
         sa.Column(
@@ -151,6 +227,14 @@ def upgrade() -> None:
         postgresql_where=sa.text("lot IS NOT NULL"),
     )
     op.create_index(
+        "ix_inspections_overlay",
+        "inspections",
+        ["overlay_key"],
+        unique=False,
+        sqlite_where=sa.text("overlay_key IS NOT NULL"),
+        postgresql_where=sa.text("overlay_key IS NOT NULL"),
+    )
+    op.create_index(
         "ix_inspections_part",
         "inspections",
         ["part_id", "created_at", "id"],
@@ -173,6 +257,18 @@ def upgrade() -> None:
     )
     op.create_index(
         "ix_inspections_version", "inspections", ["version_id", "created_at", "id"], unique=False
+    )
+    op.create_index(
+        "ix_inspections_with_files",
+        "inspections",
+        ["verdict", "finished_at", "id"],
+        unique=False,
+        sqlite_where=sa.text(
+            "verdict IS NOT NULL AND (image_key IS NOT NULL OR overlay_key IS NOT NULL)"
+        ),
+        postgresql_where=sa.text(
+            "verdict IS NOT NULL AND (image_key IS NOT NULL OR overlay_key IS NOT NULL)"
+        ),
     )
     op.create_table(
         "jobs",
@@ -225,6 +321,42 @@ def upgrade() -> None:
         "jobs",
         ["state", "owner", "queue", "published_s"],
         unique=False,
+    )
+    op.create_table(
+        "type_files",
+        sa.Column(
+            "type_set_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["type_set_id"], ["type_sets.id"], name=op.f("fk_type_files_type_set_id")
+        ),
+        sa.PrimaryKeyConstraint("type_set_id", "key", name=op.f("pk_type_files")),
+    )
+    op.create_index(op.f("ix_type_files_key"), "type_files", ["key"], unique=False)
+    op.create_table(
+        "type_pairs",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column(
+            "type_set_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column("first_type", sa.Text(), nullable=False),
+        sa.Column("second_type", sa.Text(), nullable=False),
+        sa.Column("options", sa.Text(), nullable=False),
+        sa.Column("model_key", sa.Text(), nullable=False),
+        sa.Column("note", sa.Text(), nullable=True),
+        sa.Column("evaluation", sa.Text(), nullable=True),
+        sa.Column("held_out_key", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["type_set_id"], ["type_sets.id"], name=op.f("fk_type_pairs_type_set_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_type_pairs")),
+        sa.UniqueConstraint(
+            "type_set_id",
+            "first_type",
+            "second_type",
+            name=op.f("uq_type_pairs_type_set_id_first_type_second_type"),
+        ),
     )
     op.create_table(
         "version_images",
@@ -287,4 +419,36 @@ def upgrade() -> None:
         unique=False,
         sqlite_where=sa.text("type IS NOT NULL"),
         postgresql_where=sa.text("type IS NOT NULL"),
+    )
+    op.create_table(
+        "samples",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("pair_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("job_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("frame", sa.Integer(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("width", sa.Integer(), nullable=False),
+        sa.Column("height", sa.Integer(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("confidence", sa.Double(), nullable=False),
+        sa.Column("probabilities", sa.Text(), nullable=False),
+        sa.Column("features", sa.Text(), nullable=False),
+        sa.Column("on_boundary", sa.Boolean(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=True),
+        sa.Column("labelled_by", sa.Text(), nullable=True),
+        sa.Column("labelled_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(["pair_id"], ["type_pairs.id"], name=op.f("fk_samples_pair_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_samples")),
+        sa.UniqueConstraint("pair_id", "frame", name=op.f("uq_samples_pair_id_frame")),
+    )
+    op.create_index(op.f("ix_samples_job_id"), "samples", ["job_id"], unique=False)
+    op.create_index(op.f("ix_samples_key"), "samples", ["key"], unique=False)
+    op.create_index(
+        "ix_samples_labelled",
+        "samples",
+        ["labelled_at"],
+        unique=False,
+        sqlite_where=sa.text("labelled_at IS NOT NULL"),
+        postgresql_where=sa.text("labelled_at IS NOT NULL"),
     )
