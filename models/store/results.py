@@ -13,7 +13,7 @@ from ..errors import UsageError
 from .database import Database
 from .errors import NotFoundError
 from .inspections import Origin
-from .names import canonical
+from .names import checked_name
 from .recipes import get_recipe, get_version
 from .tables.base import MAX_ID
 from .tables.inspections import inspections, regions
@@ -86,9 +86,22 @@ class Filter:
     def __post_init__(self) -> None:
         if self.version is not None and self.recipe is None:
             raise UsageError("a version needs its recipe")
-        for time in (self.since, self.until):
-            if time is not None and time.tzinfo is None:
-                raise UsageError(f"{time.isoformat()} has no time zone")
+        for name in ("since", "until"):
+            if (time := getattr(self, name)) is not None:
+                object.__setattr__(self, name, checked_time(time, name))
+        for name in ("type", "lot", "part_id", "line"):
+            if (text := getattr(self, name)) is not None:
+                object.__setattr__(self, name, checked_name(text, name))
+
+
+def checked_time(time: datetime, what: str) -> datetime:
+    """The same instant in UTC."""
+    if time.tzinfo is None:
+        raise UsageError(f"{what} {time.isoformat()} has no time zone: add Z, or one like +01:00")
+    try:
+        return time.astimezone(UTC)
+    except OverflowError:
+        raise UsageError(f"{what} {time.isoformat()} is out of range") from None
 
 
 @dataclass(frozen=True)
@@ -128,39 +141,44 @@ def get_results(connection: sa.Connection, ids: Sequence[int]) -> list[Result]:
         raise NotFoundError(f"there is no inspection {missing}") from None
 
 
-def select_matching(connection: sa.Connection, wanted: Filter, *columns: Any) -> sa.Select[Any]:
-    """A query for `columns` of the matching inspections, for listings and for statistics."""
+def recipe_terms(connection: sa.Connection, wanted: Filter) -> dict[str, int]:
+    """The column and id that stand for the filter's recipe or version, which must exist."""
+    if wanted.recipe is None:
+        return {}
+    if wanted.version is None:
+        return {"recipe_id": get_recipe(connection, wanted.recipe).id}
+    return {"version_id": get_version(connection, wanted.recipe, wanted.version).id}
+
+
+def select_newest(connection: sa.Connection, wanted: Filter, *columns: Any) -> sa.Select[Any]:
+    """A query for `columns` of the matching inspections, newest first."""
     own = inspections.c
     # From the most selective column to the least.
-    terms: list[tuple[Any, Any]] = [(own.part_id, wanted.part_id), (own.lot, wanted.lot)]
-    terms = [(column, canonical(text)) for column, text in terms if text is not None]
+    texts = [(own.part_id, wanted.part_id), (own.lot, wanted.lot), (regions.c.type, wanted.type)]
+    terms: list[tuple[Any, Any]] = [(column, text) for column, text in texts if text is not None]
     query = sa.select(*columns).select_from(inspections)
     if wanted.type is not None:
         query = query.join(
             regions, sa.and_(regions.c.inspection_id == own.id, regions.c.leads_type)
         )
-        terms.append((regions.c.type, canonical(wanted.type)))
     selective = bool(terms)
     if wanted.verdict is not None:
         terms.append((own.verdict, wanted.verdict.value))
     if wanted.line is not None:
-        terms.append((own.line, canonical(wanted.line)))
-    if wanted.recipe is not None and wanted.version is not None:
-        terms.append((own.version_id, get_version(connection, wanted.recipe, wanted.version).id))
-    elif wanted.recipe is not None:
-        terms.append((own.recipe_id, get_recipe(connection, wanted.recipe).id))
+        terms.append((own.line, wanted.line))
+    terms += [(own[name], value) for name, value in recipe_terms(connection, wanted).items()]
     for position, (column, value) in enumerate(terms):
         if position and selective and connection.dialect.name == "sqlite":
             # SQLite keeps no statistics, and might walk a whole recipe to find one part. An
             # expression hides the other indexes from it.
             column = sa.cast(column, column.type)
         query = query.where(column == value)
-    time, _ = _order(wanted)
+    time, key = _order(wanted)
     if wanted.since is not None:
         query = query.where(time >= wanted.since)
     if wanted.until is not None:
         query = query.where(time < wanted.until)
-    return query
+    return query.order_by(time.desc(), key.desc())
 
 
 def find_results(
@@ -169,11 +187,10 @@ def find_results(
     """One page. Its cost depends neither on the table's size nor on how far the cursor is."""
     if not 1 <= limit <= MAX_PAGE:
         raise UsageError(f"a page holds from 1 to {MAX_PAGE} results, not {limit}")
-    time, key = _order(wanted)
-    query = select_matching(connection, wanted, *_COLUMNS)
+    query = select_newest(connection, wanted, *_COLUMNS)
     if cursor is not None:
-        query = query.where(sa.tuple_(time, key) < _position(cursor))
-    rows = connection.execute(query.order_by(time.desc(), key.desc()).limit(limit + 1)).all()
+        query = query.where(sa.tuple_(*_order(wanted)) < _position(cursor))
+    rows = connection.execute(query.limit(limit + 1)).all()
     results = _results(connection, rows[:limit])
     if len(rows) <= limit:
         return Page(results, None)

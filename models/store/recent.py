@@ -1,0 +1,140 @@
+"""Figures from the latest few results, and from the work that still waits."""
+
+import math
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from ..detection.records import Pose, Verdict
+from .jobs import State
+from .results import Filter, Result, get_results, select_newest
+from .tables.base import utc_now
+from .tables.inspections import inspections, regions
+from .tables.jobs import jobs
+
+_own = inspections.c
+_POSE = (_own.shift_x_px, _own.shift_y_px, _own.turn_deg)
+_PACE_WINDOW_S = 60
+_PACE_RESULTS = 300
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a passed part says about drift."""
+
+    id: int
+    created_at: datetime
+    score: float
+    brightness: float
+    pose: Pose
+
+
+@dataclass(frozen=True)
+class Place:
+    """A defect's centre with the part's pose undone, as shares of the frame's width and height."""
+
+    inspection_id: int
+    x: float
+    y: float
+    type: str | None
+    area_px: int
+    score: float
+
+
+@dataclass(frozen=True)
+class Pace:
+    """The last minute, or its last 300 results. A latency runs from acceptance to the verdict."""
+
+    per_second: float
+    median_latency_s: float | None
+    p95_latency_s: float | None
+    last_accepted_at: datetime | None
+    last_finished_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """Jobs of one queue that are queued or running."""
+
+    jobs: int = 0
+    oldest_s: float = 0.0
+
+
+def latest_result(connection: sa.Connection, wanted: Filter) -> Result | None:
+    """The newest part that has its verdict."""
+    query = select_newest(connection, wanted, _own.id).where(_own.finished_at.is_not(None))
+    found = connection.scalar(query.limit(1))
+    return None if found is None else get_results(connection, [found])[0]
+
+
+def passed_readings(
+    connection: sa.Connection, wanted: Filter, *, limit: int = 500
+) -> list[Reading]:
+    """The latest passed parts, oldest first. Name a version: each has its own baseline."""
+    columns = (_own.id, _own.created_at, _own.score, _own.brightness, *_POSE)
+    query = select_newest(connection, replace(wanted, verdict=Verdict.PASS), *columns)
+    rows = connection.execute(query.limit(limit)).all()
+    return [Reading(*row[:4], pose=Pose(*row[4:])) for row in reversed(rows)]
+
+
+def defect_places(connection: sa.Connection, wanted: Filter, *, limit: int = 1000) -> list[Place]:
+    """Where the latest rejects have their defects, leaving out frames that were rejected whole."""
+    columns = (_own.id, _own.reason, _own.width.label("columns"), _own.height.label("rows"), *_POSE)
+    rejects = select_newest(connection, replace(wanted, verdict=Verdict.REJECT), *columns)
+    latest = rejects.limit(limit).subquery()
+    found = regions.alias()
+    query = (
+        sa.select(latest, *found.c["x", "y", "width", "height", "type", "area_px", "score"])
+        .join_from(latest, found, found.c.inspection_id == latest.c.id)
+        .where(latest.c.reason.is_(None))
+        .order_by(latest.c.id.desc(), found.c.position)
+    )
+    if wanted.type is not None:
+        query = query.where(sa.cast(found.c.type, found.c.type.type) == wanted.type)
+    return [_place(row) for row in connection.execute(query.limit(limit))]
+
+
+def pace(connection: sa.Connection, wanted: Filter) -> Pace:
+    newest = select_newest(connection, wanted, _own.created_at, _own.finished_at)
+    last_accepted_at = connection.scalar(newest.limit(1))
+    done = connection.execute(newest.where(_own.finished_at.is_not(None)).limit(_PACE_RESULTS))
+    rows, now = done.all(), utc_now()
+    recent = [row for row in rows if (now - row.finished_at).total_seconds() < _PACE_WINDOW_S]
+    window_s: float = _PACE_WINDOW_S
+    if len(recent) == _PACE_RESULTS:
+        window_s = max(0.1, (now - min(row.finished_at for row in recent)).total_seconds())
+    latencies_s = sorted((row.finished_at - row.created_at).total_seconds() for row in recent)
+    return Pace(
+        per_second=len(recent) / window_s,
+        median_latency_s=latencies_s[len(recent) // 2] if recent else None,
+        p95_latency_s=latencies_s[len(recent) * 19 // 20] if recent else None,
+        last_accepted_at=last_accepted_at,
+        last_finished_at=max((row.finished_at for row in rows), default=None),
+    )
+
+
+def backlogs(connection: sa.Connection, *, owner: str | None = None) -> dict[str, Backlog]:
+    """By queue, for one broker or for all. A queue without work is left out."""
+    own = jobs.c
+    query = sa.select(own.queue, sa.func.count(), sa.func.min(own.created_at)).where(
+        own.state.in_((State.QUEUED, State.RUNNING))
+    )
+    if owner is not None:
+        query = query.where(own.owner == owner)
+    rows, now = connection.execute(query.group_by(own.queue)), utc_now()
+    return {
+        queue: Backlog(count, max(0.0, (now - oldest).total_seconds()))
+        for queue, count, oldest in rows
+    }
+
+
+def _place(row: sa.Row[Any]) -> Place:
+    x = row.x + (row.width - row.columns) / 2 - row.shift_x_px
+    y = row.y + (row.height - row.rows) / 2 - row.shift_y_px
+    cos, sin = math.cos(math.radians(row.turn_deg)), math.sin(math.radians(row.turn_deg))
+    x, y = cos * x + sin * y, cos * y - sin * x
+    return Place(
+        row.id, 0.5 + x / row.columns, 0.5 + y / row.rows, row.type, row.area_px, row.score
+    )
