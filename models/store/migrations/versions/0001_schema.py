@@ -157,8 +157,9 @@ def upgrade() -> None:
         sa.Column("sources", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["recipe_id"], ["recipes.id"], name=op.f("fk_type_sets_recipe_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_type_sets")),
-        sa.UniqueConstraint("recipe_id", "key", name=op.f("uq_type_sets_recipe_id_key")),
+        sa.UniqueConstraint("key", "recipe_id", name=op.f("uq_type_sets_key_recipe_id")),
     )
+    op.create_index(op.f("ix_type_sets_key"), "type_sets", ["key"], unique=False)
     op.create_table(
         "versions",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -194,6 +195,7 @@ def upgrade() -> None:
         sa.Column("changed_ns", sa.BigInteger(), nullable=False),
         sa.Column("content_hash", sa.Text(), nullable=False),
         sa.Column("gone_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("deleted", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["recipe_id"], ["recipes.id"], name=op.f("fk_watched_files_recipe_id")
         ),
@@ -415,6 +417,15 @@ def upgrade() -> None:
             name=op.f("uq_type_pairs_type_set_id_first_type_second_type"),
         ),
     )
+    op.create_index(
+        "ix_type_pairs_held_out",
+        "type_pairs",
+        ["held_out_key"],
+        unique=False,
+        sqlite_where=sa.text("held_out_key IS NOT NULL"),
+        postgresql_where=sa.text("held_out_key IS NOT NULL"),
+    )
+    op.create_index(op.f("ix_type_pairs_model_key"), "type_pairs", ["model_key"], unique=False)
     op.create_table(
         "version_images",
         sa.Column(
