@@ -174,6 +174,7 @@ def upgrade() -> None:
         sa.Column("types_key", sa.Text(), nullable=True),
         sa.Column("roi_key", sa.Text(), nullable=True),
         sa.Column("limit_scale", sa.Double(), nullable=False),
+        sa.Column("pass_false_alarms", sa.Boolean(), nullable=False),
         sa.Column("width", sa.Integer(), nullable=True),
         sa.Column("height", sa.Integer(), nullable=True),
         sa.Column("options", sa.Text(), nullable=True),
