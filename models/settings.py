@@ -31,6 +31,9 @@ class Settings(Environment):
     database_url: str | None = Field(default=None, repr=False)
     broker_url: str | None = Field(default=None, repr=False)
     storage_url: str | None = Field(default=None, repr=False)
+    webhook_url: str | None = Field(default=None, repr=False)
+    webhook_secret: str | None = Field(default=None, repr=False)
+    mqtt_url: str | None = Field(default=None, repr=False)
 
     concurrency: int = Field(default_factory=_usable_cores, ge=1, le=1024)
     """Jobs that a worker runs at once."""
@@ -38,6 +41,16 @@ class Settings(Environment):
     """How long a silent worker keeps its jobs."""
     max_image_mb: int = Field(default=1024, ge=1)
     max_image_megapixels: float = Field(default=200, gt=0, le=100_000)
+    max_upload_mb: int = Field(default=256, ge=1)
+    """The body of one HTTP request that submits images."""
+    max_dataset_mb: int = Field(default=8192, ge=1)
+    """The body of one HTTP request that uploads a dataset, and its size once unzipped."""
+    max_batch: int = Field(default=100, ge=1, le=1000)
+    max_backlog: int = Field(default=10_000, ge=1)
+    """Images that may wait for a worker before HTTP refuses more."""
+    min_free_mb: int = Field(default=500, ge=0)
+    """With less room than this on a local disk, new images are refused."""
+    disk_warning_percent: float = Field(default=80, gt=0, le=100)
 
     @field_validator("home")
     @classmethod

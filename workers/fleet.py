@@ -1,16 +1,19 @@
 """`sparsight worker`: a pool of processes that takes jobs from Redis, with a sweeper beside it."""
 
 import os
+import threading
 from collections.abc import Sequence
-from functools import cache
+from contextlib import suppress
+from typing import Any
 
-from celery import shared_task
+from celery import signals
 
 from ..models.errors import UsageError
-from ..models.settings import Settings, load_settings
-from .broker import register_tasks
+from ..models.settings import Settings
+from ..models.store import transitions
+from ..models.store.errors import OutageError
 from .kinds import Queue
-from .runner import run_job
+from .periodic import Periodic
 from .service import Service
 
 _THREAD_LIMITS = (
@@ -20,19 +23,11 @@ _THREAD_LIMITS = (
     "NUMBA_NUM_THREADS",
     "OPENCV_FOR_THREADS_NUM",
 )
-
-
-@cache
-def _own_service() -> Service:
-    """A pool process's connections. It is spawned, so its settings come from the environment."""
-    return Service(load_settings())
-
-
-register_tasks(shared_task, lambda *message: run_job(_own_service(), *message))
+_GRACE_S = 2.0
 
 
 def run_worker(settings: Settings, *, concurrency: int, queues: Sequence[Queue]) -> int:
-    """Work until a signal arrives, finish the running jobs, and return an exit code."""
+    """Work until a signal arrives, finish or hand back what runs, and return an exit code."""
     if settings.broker_url is None:
         raise UsageError(
             "a separate worker needs SPARSIGHT_BROKER_URL (redis://HOST:6379/0); without it, "
@@ -41,6 +36,7 @@ def run_worker(settings: Settings, *, concurrency: int, queues: Sequence[Queue])
     # The pool already has a process per core.
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
     with Service(settings) as service:
+        service.broker.app.conf.sparsight_worker_name = service.name
         worker = service.broker.app.Worker(  # pyright: ignore[reportCallIssue]
             hostname=f"sparsight@{service.name}",
             concurrency=concurrency,
@@ -53,7 +49,43 @@ def run_worker(settings: Settings, *, concurrency: int, queues: Sequence[Queue])
             without_mingle=True,
             without_gossip=True,
         )
-        service.heartbeat.announce(concurrency, queues)
+        _retry_crashes_at_once(service)
+        asked_to_stop = _hand_back_on_stop(service)
+        # Listed only once it takes jobs.
+        signals.worker_ready.connect(
+            lambda **_: service.heartbeat.announce(concurrency, queues), weak=False
+        )
         service.sweeper.start()
         worker.start()
-        return worker.exitcode or 0
+        return 0 if asked_to_stop.is_set() else worker.exitcode or 0
+
+
+def _retry_crashes_at_once(service: Service) -> None:
+    """The worker sees a pool process die, so that job need not wait for its lease to run out."""
+
+    def expire(job_id: int) -> None:
+        with suppress(OutageError), service.database.write() as connection:
+            transitions.expire(connection, job_id, service.name)
+
+    def on_failure(args: Sequence[Any], **_: object) -> None:
+        # Off Celery's loop, which a slow database would stall.
+        threading.Thread(target=expire, args=args[:1], daemon=True).start()
+
+    signals.task_failure.connect(on_failure, weak=False)
+
+
+def _hand_back_on_stop(service: Service) -> threading.Event:
+    """Celery waits for running jobs. One that was handed back stops at its next progress note."""
+
+    def hand_back() -> None:
+        with service.database.write() as connection:
+            transitions.hand_back(connection, service.name, but_queue=Queue.INSPECT)
+
+    def on_signal(**_: object) -> None:
+        if not asked.is_set():
+            asked.set()
+            Periodic("hand-back", hand_back, _GRACE_S).start()
+
+    asked = threading.Event()
+    signals.worker_shutting_down.connect(on_signal, weak=False)
+    return asked

@@ -27,8 +27,8 @@ class Heartbeat:
     def announce(self, slots: int, queues: Sequence[str]) -> None:
         """List this process among the live workers until `stop`."""
         self._offer = (slots, queues)
-        self._announce()
         self._thread.start()
+        self._announce()
 
     @contextmanager
     def holding(self, attempt: Attempt) -> Iterator[None]:

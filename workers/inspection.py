@@ -37,11 +37,18 @@ class Examined:
     explanation: "Explanation"
     evidence: Sequence[Evidence] = ()
 
+    @property
+    def heat(self) -> "np.ndarray":
+        return self.explanation.heat
+
+    @property
+    def mask(self) -> "np.ndarray":
+        return self.explanation.mask
+
     def overlay(self, *, max_side_px: int | None = None) -> "np.ndarray":
         from ..models.imaging.overlay import draw_overlay
 
-        heat = self.explanation.heat
-        return draw_overlay(self.image, heat, self.inspection, max_side_px=max_side_px)
+        return draw_overlay(self.image, self.heat, self.inspection, max_side_px=max_side_px)
 
 
 def examine(service: Service, version: Version, file: StoredFile) -> Examined:

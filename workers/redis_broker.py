@@ -43,7 +43,8 @@ class RedisBroker(Broker):
             # A fork after OpenCV or numba has started its threads hangs the child.
             worker_pool_start_method="spawn",
             worker_proc_alive_timeout=120,
-            include=[f"{__package__}.fleet"],
+            worker_lost_wait=0.5,
+            include=[f"{__package__}.pool_process"],
         )
         try:
             self._client = redis.Redis.from_url(url, retry=Retry(NoBackoff(), 1), **_TIMEOUTS)

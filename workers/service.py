@@ -51,11 +51,13 @@ class Service:
     right for a server, wrong for a command, which would inherit someone else's backlog.
     """
 
-    def __init__(self, settings: Settings, *, adopts: bool = False) -> None:
+    def __init__(
+        self, settings: Settings, *, adopts: bool = False, name: str | None = None
+    ) -> None:
         self.settings = settings
         self.storage = Storage(settings)
         self.database = Database(settings)
-        self.name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
+        self.name = name or f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
         self.owner = self.name if settings.broker_url is None else FLEET
         self.closing = threading.Event()
         self.loader = Loader(self.database, self.storage)

@@ -22,7 +22,9 @@ COMMANDS = {
     "Defect types": [
         ("learn-types", "defect_types:learn_types", "Learn to name defects from examples."),
         ("classify", "defect_types:classify", "Name the defect in each crop."),
+        ("types", "defect_types:types", "Show a recipe's types, and pass false alarms."),
         ("synthesize", "synthesize:synthesize", "Draw defects on the boundary between types."),
+        ("label-sample", "synthesize:label_sample", "Say which type a drawn sample shows."),
     ],
     "Run a line": [
         ("serve", "serve:serve", "Serve the HTTP API and the dashboard."),

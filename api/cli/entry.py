@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
 
+from typer import Abort
+
 from ...models.errors import SparsightError, UsageError
 from .commands import build_app
 from .output import Exit, note
@@ -19,7 +21,9 @@ def run(arguments: Sequence[str]) -> int:
     try:
         build_app(arguments)(list(arguments), prog_name="sparsight")
     except SystemExit as stop:
-        # Typer ends a broken pipe with 1, which here would mean a reject.
+        # Typer ends both of these with 1, which here would mean a reject.
+        if isinstance(stop.__context__, Abort):
+            return Exit.FAILED
         if isinstance(stop.__context__, BrokenPipeError):
             return Exit.BROKEN_PIPE
         return stop.code if isinstance(stop.code, int) else Exit.FAILED if stop.code else Exit.OK

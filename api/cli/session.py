@@ -56,6 +56,14 @@ def follow(service: Service, job_id: int, title: str, *, cancels: bool = True) -
     return result_of(job)
 
 
+def save_picture(service: Service, key: str, path: Path) -> None:
+    """Copy a picture that a job drew out of storage. It appears whole or not at all."""
+    from ...models.archive import replacing
+
+    with replacing(path) as file:
+        file.write(service.storage.get(key))
+
+
 def obstacle_notice(service: Service) -> Callable[[int], None]:
     """Call the result while waiting for a job: it says, once, what keeps the job from moving."""
     due_s, said = time.monotonic() + _LOOK_EVERY_S, None

@@ -164,6 +164,11 @@ def count_children(connection: sa.Connection, parent_id: int, round: int) -> dic
     return {State(state): count for state, count in rows}
 
 
+def count_open(connection: sa.Connection) -> int:
+    """Unfinished jobs of every kind, children too."""
+    return connection.execute(sa.select(sa.func.count()).where(jobs.c.state.in_(OPEN))).scalar_one()
+
+
 def open_job_ids(connection: sa.Connection, owner: str) -> list[int]:
     """The unfinished jobs, children aside, that go through one broker."""
     own = jobs.c

@@ -25,6 +25,8 @@ class Contents:
     roi_key: str | None = None
     limit_scale: float = 1.0
     """The limit as a multiple of the calibrated one, so moving it needs no new file."""
+    pass_false_alarms: bool = False
+    """Pass a part whose every region is of a type that was marked as a false alarm."""
     width: int | None = None
     height: int | None = None
     options: dict[str, Any] | None = None
@@ -60,6 +62,7 @@ class Version:
             "width": contents.width,
             "height": contents.height,
             "limit_scale": contents.limit_scale,
+            "pass_false_alarms": contents.pass_false_alarms,
             "has_roi": contents.roi_key is not None,
             "has_types": contents.types_key is not None,
             "options": contents.options,

@@ -7,10 +7,10 @@ import shutil
 import threading
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, Literal
+from typing import Any, BinaryIO, Literal, TypeVar
 
 from ..errors import SparsightError, UsageError
 from ..settings import Settings
@@ -20,6 +20,7 @@ Shelf = Literal["images", "models", "pictures"]
 """What users gave, what was learned, and what was drawn."""
 
 _KEY = re.compile(r"[a-z]+/[0-9a-f]{2}/[0-9a-f]{64}")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -86,22 +87,25 @@ class Storage:
         return key
 
     def get(self, key: str) -> bytes:
-        address = self.address(key)
-        with _outages(key, reading=True):
-            if self.remote is None:
-                return Path(address).read_bytes()
-            return self.remote.cat_file(address)
+        if self.remote is None:
+            return self.read(key, lambda address: Path(address).read_bytes())
+        return self.read(key, self.remote.cat_file)
+
+    def read(self, key: str, use: Callable[[str], T]) -> T:
+        """`use(address)` of wherever the file is, even while it moves to the trash or back."""
+        with storage_outages(key, reading=True):
+            for address in (self.address(key), self.trash_address(key)):
+                with suppress(FileNotFoundError):
+                    return use(address)
+            return use(self.address(key))
 
     def local_path(self, key: str) -> Path:
         """A path to memory-map. A remote file is fetched once per host, into `home/cache`."""
-        address = self.address(key)
         if self.remote is None:
-            with _outages(key, reading=True):
-                Path(address).stat()
-            return Path(address)
+            return self.read(key, lambda address: Path(address).resolve(strict=True))
         path = self._settings.folder("cache") / content_hash(key)
         if not path.exists():
-            with self._write(key), _outages(key, reading=True):
+            with self._write(key), storage_outages(key, reading=True):
                 _write_whole(path, lambda file: self._download(key, file))
         return path
 
@@ -109,6 +113,10 @@ class Storage:
         if not _KEY.fullmatch(key):
             raise UsageError(f"{key!r} is not the key of a stored file")
         return f"{self.root}/{key}"
+
+    def trash_address(self, key: str) -> str:
+        """Where retention holds a file until it is sure that nothing has come to need it."""
+        return f"{self.root}/trash/{key}"
 
     def close(self, *, timeout_s: float = 5.0) -> None:
         """Refuse new writes and let those under way end, so that exiting leaves no part file."""
@@ -125,7 +133,7 @@ class Storage:
         except (FileNotFoundError, PermissionError):
             _write_whole(path, write)
         for entry in (path, *new_folders):
-            _sync_folder(entry.parent)
+            sync_folder(entry.parent)
 
     def _upload(self, key: str, send: Callable[[str], object]) -> None:
         target = self.address(key)
@@ -139,7 +147,7 @@ class Storage:
 
     def _download(self, key: str, file: BinaryIO) -> None:
         digest = hashlib.sha256()
-        with self.remote.open(self.address(key), "rb") as source:
+        with self.read(key, lambda address: self.remote.open(address, "rb")) as source:
             while block := source.read(1 << 23):
                 digest.update(block)
                 file.write(block)
@@ -153,7 +161,7 @@ class Storage:
                 raise OutageError("the storage is closed")
             self._writers += 1
         try:
-            with _outages(what, reading=False):
+            with storage_outages(what, reading=False):
                 yield
         finally:
             with self._writing:
@@ -172,7 +180,7 @@ def _write_whole(path: Path, write: Callable[[BinaryIO], object]) -> None:
         write(file)
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     """A rename survives a power cut only once its folder is synced. Windows has no such call."""
     if os.name == "posix":
         handle = os.open(folder, os.O_RDONLY)
@@ -183,7 +191,7 @@ def _sync_folder(folder: Path) -> None:
 
 
 @contextmanager
-def _outages(what: str, *, reading: bool) -> Iterator[None]:
+def storage_outages(what: str, *, reading: bool) -> Iterator[None]:
     try:
         yield
     except (SparsightError, MemoryError):

@@ -154,6 +154,18 @@ def release(connection: sa.Connection, job: Job, why: str | None, *, lost: bool 
     return _change(connection, _UPDATE_HELD, job, stage=why, **values)
 
 
+def expire(connection: sa.Connection, job_id: int, worker: str) -> None:
+    """End a lease now, because its worker has seen the process that held it die."""
+    held = (_own.id == job_id, _own.state == State.RUNNING, _own.worker == worker)
+    connection.execute(jobs.update().where(*held), {"lease_until_s": 0.0})
+
+
+def hand_back(connection: sa.Connection, worker: str, *, but_queue: str) -> None:
+    """`release` the jobs of a worker that is stopping."""
+    held = (_own.state == State.RUNNING, _own.worker == worker, _own.queue != but_queue)
+    connection.execute(jobs.update().where(*held), {"state": State.QUEUED, "published_s": 0.0})
+
+
 def expired(connection: sa.Connection, owner: str, *, lock: bool = False) -> list[Job]:
     query = sa.select(*JOB_COLUMNS).where(
         _own.state == State.RUNNING, _own.owner == owner, _own.lease_until_s < Clock()

@@ -27,6 +27,7 @@ versions = sa.Table(
     sa.Column("types_key", Text),
     sa.Column("roi_key", Text),
     sa.Column("limit_scale", sa.Double, nullable=False),
+    sa.Column("pass_false_alarms", sa.Boolean, nullable=False),
     sa.Column("width", sa.Integer),
     sa.Column("height", sa.Integer),
     sa.Column("options", Json),

@@ -1,0 +1,190 @@
+"""`sparsight recipes`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ...models.store import recipes
+from ...models.store.recipes import Version
+from ...models.store.storage import StoredFile, content_hash
+from ...workers.service import Service
+from .arguments import AsJson, RecipeName
+from .output import Exit, note, print_json, print_table, say
+from .reports import FIGURES, print_version, rate
+from .session import follow, hand_in_dataset, open_service
+
+app = typer.Typer()
+_Number = Annotated[int, typer.Argument(metavar="VERSION", help="A version's number.")]
+
+
+@app.callback(invoke_without_command=True)
+def _recipes(context: typer.Context, as_json: AsJson = False) -> None:
+    """List recipes, or compare, activate and roll back their versions."""
+    if context.invoked_subcommand is None:
+        list_recipes(as_json=as_json)
+    elif as_json:
+        context.default_map = {context.invoked_subcommand: {"as_json": True}}
+
+
+@app.command("list")
+def list_recipes(
+    recipe: Annotated[str | None, typer.Argument(help="List this recipe's versions.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Each recipe with its active version, or all the versions of one."""
+    with open_service() as service, service.database.read() as connection:
+        if recipe is not None:
+            versions = recipes.list_versions(connection, recipe)
+        else:
+            versions = [
+                recipes.get_version(connection, each.name, each.active_number or each.latest_number)
+                for each in recipes.list_recipes(connection)
+            ]
+    if as_json:
+        key = "recipes" if recipe is None else "versions"
+        print_json({key: [version.to_json() for version in versions]})
+    elif versions:
+        headings = ["Recipe", "Version", "Active", "Method", "Size", "Types", "Created", "Note"]
+        print_table(headings, map(_row, versions))
+    else:
+        say("There is no recipe yet: `sparsight train RECIPE GOOD_DIR` makes one.")
+
+
+@app.command()
+def show(
+    recipe: RecipeName,
+    number: Annotated[
+        int | None, typer.Argument(metavar="[VERSION]", help="Default: the active one.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """A version's training report and parameters, and when it was put to use."""
+    with open_service() as service, service.database.read() as connection:
+        version = recipes.get_version(connection, recipe, number)
+        history = recipes.list_activations(connection, recipe)
+    history = [each for each in history if each.number == version.number]
+    if as_json:
+        times = [{"at": each.created_at.isoformat(), "note": each.note} for each in history]
+        print_json(version.to_json() | {"activations": times})
+        return
+    print_version(version.to_json())
+    if options := version.contents.options:
+        say()
+        print_table(["Parameter", "Value"], ([k, _text(v)] for k, v in options.items()))
+    if history:
+        say()
+        print_table(["Put to use", "Why"], ([each.created_at, each.note] for each in history))
+
+
+@app.command()
+def compare(
+    recipe: RecipeName,
+    first: _Number,
+    second: _Number,
+    dataset: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also evaluate both on labelled images.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """What differs between two versions."""
+    with open_service() as service:
+        with service.database.read() as connection:
+            pair = [recipes.get_version(connection, recipe, number) for number in (first, second)]
+            facts = [_facts(each, recipes.training_images(connection, each.id)) for each in pair]
+        results = [] if dataset is None else _evaluate(service, pair, dataset)
+    keys = dict.fromkeys([*facts[0], *facts[1]])
+    both = {key: [each.get(key) for each in facts] for key in keys}
+    differences = {key: values for key, values in both.items() if values[0] != values[1]}
+    rows = [[key, *map(_text, values)] for key, values in differences.items()]
+    if results:
+        rows += [[name, *(each[key] for each in results)] for key, name in FIGURES.items()]
+        for key, name in (("false_rejects", "False rejects"), ("escapes", "Escapes")):
+            rows.append([name, *(rate(each[key]) for each in results)])
+    if as_json:
+        versions = {"recipe": pair[0].recipe, "versions": [first, second]}
+        print_json(versions | {"differences": differences, "evaluations": results})
+    elif rows:
+        print_table(["", f"Version {first}", f"Version {second}"], rows)
+    else:
+        say(f"Versions {first} and {second} are the same.")
+    errors = dict.fromkeys(error for each in results for error in each["errors"])
+    for error in errors:
+        note(f"error: {error}; it counts in no figure")
+    raise typer.Exit(Exit.FAILED if errors else Exit.OK)
+
+
+@app.command()
+def activate(recipe: RecipeName, number: _Number, as_json: AsJson = False) -> None:
+    """Judge images with this version from now on. Those already accepted keep theirs."""
+    with open_service() as service, service.database.write() as connection:
+        version = recipes.activate_version(connection, recipe, number)
+    _print_active(version, as_json)
+
+
+@app.command()
+def rollback(recipe: RecipeName, as_json: AsJson = False) -> None:
+    """Go back to the version that was active before. Repeat it to go further back."""
+    with open_service() as service, service.database.write() as connection:
+        version = recipes.roll_back(connection, recipe)
+    _print_active(version, as_json)
+
+
+def _print_active(version: Version, as_json: bool) -> None:
+    if as_json:
+        print_json(version.to_json())
+    else:
+        say(f"{version.recipe} now uses version {version.number} ({version.note}).")
+
+
+def _row(version: Version) -> list[object]:
+    shown = version.to_json()
+    return [
+        version.recipe,
+        version.number,
+        "yes" if version.active else "",
+        shown["method"],
+        shown["width"] and f"{shown['width']}×{shown['height']}",
+        "yes" if shown["has_types"] else "",
+        version.created_at,
+        version.note,
+    ]
+
+
+def _facts(version: Version, images: list[StoredFile]) -> dict[str, Any]:
+    contents, report = version.contents, version.contents.report
+    # Files are named by their content, so the start of a key tells two apart.
+    files = {
+        "detector": contents.detector_key,
+        "types": contents.types_key,
+        "roi": contents.roi_key,
+    }
+    return {
+        **(contents.options or {}),
+        "limit_scale": contents.limit_scale,
+        "pass_false_alarms": contents.pass_false_alarms,
+        "width": contents.width,
+        "height": contents.height,
+        "training_images": len(images),
+        "atoms": report and report["atoms"],
+        "outliers": report and len(report["outliers"]),
+        **{f"{name}_file": key and content_hash(key)[:8] for name, key in files.items()},
+    }
+
+
+def _evaluate(service: Service, versions: list[Version], folder: Path) -> list[dict[str, Any]]:
+    from ...workers.evaluation import submit_evaluation
+
+    dataset = hand_in_dataset(service, folder)
+    return [
+        follow(
+            service,
+            submit_evaluation(service, version, dataset, sheet=False),
+            f"Evaluating version {version.number}",
+        )
+        for version in versions
+    ]
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else f"{value:g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,91 @@
+"""A version and an evaluation in words, from the JSON that `--json` prints."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .output import counted, note, print_table, say
+
+
+def print_version(version: Mapping[str, Any]) -> None:
+    state = "active" if version["active"] else "not active"
+    say(f"{version['recipe']}, version {version['version']} ({state}): {version['note']}")
+    report, options = version["report"], version["options"]
+    if report is None:
+        say("It holds defect types only.")
+        return
+    scope = ", within a region of interest" if version["has_roi"] else ""
+    size = f"{version['width']}×{version['height']} pixels"
+    say(f"Method {version['method']}, {size}, {counted(report['atoms'], 'atom')}{scope}.")
+    if report["choice"]:
+        say(report["choice"])
+    low, high = report["false_reject_range"]
+    say(
+        f"The limit aims to reject {percent(options['false_reject_rate'])} of good parts. From "
+        f"{report['distinct_images']} distinct images, it is 90% sure to reject between "
+        f"{percent(low)} and {percent(high)}."
+    )
+    if version["limit_scale"] != 1:
+        say(
+            f"It has since been moved to {version['limit_scale']:.3g} times that limit; the "
+            "figures here are from before."
+        )
+    if report["sensitivity"]:
+        say("The smallest planted spot that it rejects nine times in ten:")
+    for each in report["sensitivity"]:
+        say(f"  {each['contrast']:>3} grey levels: {_size(each['size_px'], options)}")
+    if outliers := report["outliers"]:
+        fate = "kept, as asked" if options["keep"] else "left out (--keep keeps them)"
+        say(f"Stood out from the rest, and {fate}:")
+        for each in outliers:
+            say(f"  {each['name']}: {each['reason']}")
+    for warning in report["warnings"]:
+        note(f"warning: {warning}")
+
+
+def print_evaluation(result: Mapping[str, Any]) -> None:
+    say(
+        f"{result['recipe']}, version {result['version']}, on {result['good_images']} good and "
+        f"{result['defective_images']} defective images ({result['masked_images']} outlined)"
+    )
+    say(f"False rejects: {rate(result['false_rejects'])}")
+    say(f"Escapes:       {rate(result['escapes'])}")
+    if not result["types"]:
+        return
+    columns = {key: heading for key, heading in FIGURES.items() if result[key] is not None}
+    rows = [*result["types"].items(), ("(all)", result)]
+    say()
+    print_table(
+        ["Defect", "Escapes", *columns.values()],
+        ([name, rate(row["escapes"]), *(row[key] for key in columns)] for name, row in rows),
+    )
+    if result["empty_mask_accuracy"] is not None:
+        say(
+            f"Marking nothing would have a weighted accuracy of {result['empty_mask_accuracy']:.3f}."
+        )
+
+
+FIGURES = {
+    "image_auroc": "Image AUROC",
+    "pixel_auroc": "Pixel AUROC",
+    "au_pro": "AU-PRO",
+    "weighted_accuracy": "Weighted accuracy",
+}
+
+
+def percent(share: float) -> str:
+    return f"{float(f'{100 * share:.2g}'):g}%" if share < 0.1 else f"{share:.0%}"
+
+
+def rate(counts: Mapping[str, Any]) -> str:
+    """A count out of a total, with its confidence interval."""
+    if not counts["total"]:
+        return "no such images"
+    interval = f"95% sure: {percent(counts['low'])} to {percent(counts['high'])}"
+    return f"{counts['count']} of {counts['total']} ({interval})"
+
+
+def _size(size_px: int | None, options: Mapping[str, Any]) -> str:
+    if size_px is None:
+        return "not seen at any size tried"
+    pixel_mm = options["pixel_size_mm"]
+    return counted(size_px, "pixel") + (f" ({size_px * pixel_mm:.3g} mm)" if pixel_mm else "")

@@ -1,0 +1,119 @@
+"""`sparsight train`."""
+
+import inspect
+import re
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ...models.detection.options import DEFAULT_METHOD, Method, Options
+from ...models.errors import UsageError
+from ...models.store.names import checked_name
+from ...workers.intake import images_under, store_file, store_files
+from ...workers.service import Service
+from ...workers.training import submit_training
+from .arguments import AsJson, RecipeName
+from .output import counted, note, print_json, say
+from .progress import progress_bar
+from .reports import print_version
+from .session import follow, open_service
+
+_EVERYDAY = ("false_reject_rate", "keep", "min_defect_px", "min_defect_mm", "pixel_size_mm")
+
+
+def train(
+    recipe: RecipeName,
+    paths: Annotated[
+        list[Path],
+        typer.Argument(metavar="GOOD_DIR...", help="Folders or files of good parts only."),
+    ],
+    method: Annotated[Method, typer.Option(help="How to detect defects.")] = DEFAULT_METHOD,
+    roi: Annotated[
+        Path | None,
+        typer.Option(metavar="MASK", help="An image that is bright where defects count."),
+    ] = None,
+    activate: Annotated[bool, typer.Option(help="Use the new version from now on.")] = True,
+    as_json: AsJson = False,
+    **given: Any,
+) -> None:
+    """Learn a part from images of good parts, as a new version of RECIPE."""
+    options = Options.of(method, **given)
+    with open_service() as service:
+        version = train_recipe(service, recipe, paths, options, roi=roi, activate=activate)
+    if as_json:
+        print_json(version)
+        return
+    print_version(version)
+    if version.get("types_note"):
+        note(f"note: {version['types_note']}")
+    if not activate:
+        say(f"`sparsight recipes activate` puts version {version['version']} to use.")
+
+
+def train_recipe(
+    service: Service,
+    recipe: str,
+    paths: list[Path],
+    options: Options,
+    *,
+    roi: Path | None = None,
+    activate: bool = True,
+    note: str | None = None,
+) -> dict[str, Any]:
+    """Hand in the images, follow the training, and return the new version as JSON."""
+    checked_name(recipe, "the recipe's name")
+    for path in (*paths, roi):
+        if path is not None and not path.exists():
+            raise UsageError(f"{path}: no such file or folder")
+    # A mask that is kept beside the images is not one of them.
+    images = [
+        path for path in images_under(paths) if roi is None or path.resolve() != roi.resolve()
+    ]
+    mask = roi and store_file(service, roi)
+    with progress_bar(f"Reading {counted(len(images), 'image')}") as report:
+        stored = store_files(service, images, report)
+    job_id = submit_training(
+        service, recipe, stored, options, roi=mask, activate=activate, note=note
+    )
+    return follow(service, job_id, "Training")
+
+
+def _option_parameters() -> list[inspect.Parameter]:
+    """One for each field of `Options`, described by that class's docstring."""
+    described = dict(
+        re.findall(r"^ {4}(\w+): (.*(?:\n {8}.*)*)", inspect.getdoc(Options) or "", re.M)
+    )
+    parameters = []
+    for field in fields(Options):
+        if field.name == "method":
+            continue
+        text = " ".join(described.get(field.name, "").split())
+        option = typer.Option(
+            f"--{field.name.replace('_', '-')}",
+            help=text[0].upper() + text[1:] if text[:1].isascii() and text else text,
+            show_default=_defaults(field.name),
+            rich_help_panel=None if field.name in _EVERYDAY else "The method's parameters",
+        )
+        annotation = Annotated[field.type | None, option]  # pyright: ignore
+        parameters.append(
+            inspect.Parameter(
+                field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+            )
+        )
+    return parameters
+
+
+def _defaults(name: str) -> str | bool:
+    values = {method: getattr(Options.of(method), name) for method in Method}
+    usual = values[DEFAULT_METHOD]
+    others = [f"{method}: {value}" for method, value in values.items() if value != usual]
+    return "; ".join(others if usual is None or usual is False else [str(usual), *others]) or False
+
+
+# Typer reads a command's options from its signature.
+*_OWN, _ = inspect.signature(train).parameters.values()
+_ALL = [*_OWN, *_option_parameters()]
+train.__signature__ = inspect.Signature(_ALL)  # pyright: ignore[reportFunctionMemberAccess]
+train.__annotations__ = {parameter.name: parameter.annotation for parameter in _ALL}
