@@ -41,13 +41,6 @@ class Settings(Environment):
     """How long a silent worker keeps its jobs."""
     max_image_mb: int = Field(default=1024, ge=1)
     max_image_megapixels: float = Field(default=200, gt=0, le=100_000)
-    max_upload_mb: int = Field(default=256, ge=1)
-    """The body of one HTTP request that submits images."""
-    max_dataset_mb: int = Field(default=8192, ge=1)
-    """The body of one HTTP request that uploads a dataset, and its size once unzipped."""
-    max_batch: int = Field(default=100, ge=1, le=1000)
-    max_backlog: int = Field(default=10_000, ge=1)
-    """Images that may wait for a worker before HTTP refuses more."""
     min_free_mb: int = Field(default=500, ge=0)
     """With less room than this on a local disk, new images are refused."""
     disk_warning_percent: float = Field(default=80, gt=0, le=100)

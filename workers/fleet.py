@@ -12,6 +12,7 @@ from ..models.errors import UsageError
 from ..models.settings import Settings
 from ..models.store import transitions
 from ..models.store.errors import OutageError
+from .background import background
 from .kinds import Queue
 from .periodic import Periodic
 from .service import Service
@@ -35,7 +36,7 @@ def run_worker(settings: Settings, *, concurrency: int, queues: Sequence[Queue])
         )
     # The pool already has a process per core.
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
-    with Service(settings) as service:
+    with Service(settings) as service, background(service):
         service.broker.app.conf.sparsight_worker_name = service.name
         worker = service.broker.app.Worker(  # pyright: ignore[reportCallIssue]
             hostname=f"sparsight@{service.name}",

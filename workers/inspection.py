@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import IntegrityError
 
 from ..models.errors import ImageError
-from ..models.store import inspections
+from ..models.store import inspections, outbox
 from ..models.store.errors import ConflictError
 from ..models.store.inspections import Accepted, Evidence, Finding, Frame
 from ..models.store.jobs import Job, NewJob
@@ -20,6 +20,7 @@ from .kinds import Done, Kind, Queue
 from .loading import detector_key
 from .rounds import describe_error
 from .service import Service, Submission
+from .type_loading import name_regions
 
 if TYPE_CHECKING:
     import numpy as np
@@ -59,7 +60,8 @@ def examine(service: Service, version: Version, file: StoredFile) -> Examined:
         explanation = detector.explain(image)
     except ImageError as error:
         raise ImageError(f"{file.name}: {error}") from error
-    return Examined(image, explanation.inspection, explanation)
+    inspection, evidence = name_regions(service, version, image, explanation.inspection)
+    return Examined(image, inspection, explanation, evidence)
 
 
 def inspecting_version(service: Service, recipe: str, number: int | None = None) -> Version:
@@ -137,11 +139,17 @@ def _inspect(attempt: Attempt) -> Done:
         evidence=examined.evidence,
         overlay_key=overlay_key,
     )
-    return Done(write=lambda connection: inspections.record_finding(connection, job.id, finding))
+
+    def write(connection: Connection) -> None:
+        inspections.record_finding(connection, job.id, finding)
+        outbox.enqueue(connection, job.id)
+
+    return Done(write=write)
 
 
 def _ended(connection: Connection, job: Job, error: str) -> None:
     inspections.record_error(connection, job.id, describe_error(job, error))
+    outbox.enqueue(connection, job.id)
 
 
 def _reopened(connection: Connection, job: Job) -> None:

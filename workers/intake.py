@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..models.errors import ImageError, UsageError
 from ..models.imaging.files import find_images
+from ..models.settings import Settings
 from ..models.store.storage import StoredFile
 from .service import Service
 
@@ -30,9 +31,9 @@ def images_under(paths: Sequence[Path]) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
-def store_file(service: Service, path: Path) -> StoredFile:
+def read_image_file(settings: Settings, path: Path) -> bytes:
     """Raises ImageError, naming the file, if it cannot be read or is over the size limit."""
-    limit_mb = service.settings.max_image_mb
+    limit_mb = settings.max_image_mb
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -42,10 +43,14 @@ def store_file(service: Service, path: Path) -> StoredFile:
                 f"{path}: {status.st_size / 1e6:.0f} MB is over the limit of {limit_mb} MB "
                 "(SPARSIGHT_MAX_IMAGE_MB)"
             )
-        data = path.read_bytes()
+        return path.read_bytes()
     except OSError as error:
         raise ImageError(f"{path}: cannot be read ({error.strerror})") from error
-    return StoredFile(str(path), service.storage.put(data))
+
+
+def store_file(service: Service, path: Path) -> StoredFile:
+    """Raises as `read_image_file` does."""
+    return StoredFile(str(path), service.storage.put(read_image_file(service.settings, path)))
 
 
 def store_files(

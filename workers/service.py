@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 from sqlalchemy import Connection
 
 from ..models.settings import Settings
-from ..models.store import transitions
+from ..models.store import outbox, transitions
 from ..models.store.database import Database
 from ..models.store.errors import OutageError
 from ..models.store.jobs import FLEET, Job, Message, NewJob
@@ -93,6 +93,7 @@ class Service:
         """Start the sweeper, and the embedded worker if there is no fleet. Safe to repeat."""
         with self._lock:
             if not self._started:
+                outbox.register(self.database, self.settings)
                 self.broker.start()
                 self.sweeper.start()
                 self._started = True

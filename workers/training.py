@@ -15,6 +15,7 @@ from .attempt import Attempt
 from .intake import load_image
 from .kinds import Done, Kind, Queue
 from .service import Service
+from .type_refit import keep_types
 
 if TYPE_CHECKING:
     from ..models.detection.detector import Detector
@@ -30,7 +31,7 @@ def submit_training(
     activate: bool = True,
     note: str | None = None,
 ) -> int:
-    """Queue a training. The job's result is the new version's `to_json()`."""
+    """Queue a training. Its result is the new version's `to_json()`, with a `types_note`."""
     payload = {
         "images": [asdict(image) for image in images],
         "roi": roi and asdict(roi),
@@ -86,13 +87,17 @@ def _train(attempt: Attempt) -> Done:
     )
     attempt.progress(1.0, "saving")
     learned = store_detector(service, detector)
+    with service.database.read() as connection:
+        before = active_version(connection, recipe)
+    kept = keep_types(
+        service, before, detector, progress=lambda _, stage: attempt.progress(1.0, stage)
+    )
 
     def write(connection: Connection) -> dict[str, Any]:
         parent = active_version(connection, recipe)
-        contents = Contents(
-            roi_key=roi and roi.key, types_key=parent and parent.contents.types_key, **learned
-        )
-        return add_version(
+        types = kept.unless_replaced(parent)
+        contents = Contents(roi_key=roi and roi.key, **types.fields, **learned)
+        version = add_version(
             connection,
             recipe,
             contents,
@@ -100,7 +105,9 @@ def _train(attempt: Attempt) -> Done:
             images=images,
             parent=parent,
             activate=payload["activate"],
-        ).to_json()
+        )
+        types.record(connection, version)
+        return version.to_json() | {"types_note": types.note}
 
     return Done(write=write)
 

@@ -29,7 +29,8 @@ _Stored = Annotated[str | None, typer.Option(help="Stored with each result.")]
 def inspect(
     recipe: RecipeName,
     paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", help="Files, or folders to search.")
+        list[Path],
+        typer.Argument(metavar="PATH", help="Files, or folders to search.", readable=False),
     ],
     overlays: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Draw each result into this folder.")

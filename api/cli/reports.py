@@ -58,10 +58,8 @@ def print_evaluation(result: Mapping[str, Any]) -> None:
         ["Defect", "Escapes", *columns.values()],
         ([name, rate(row["escapes"]), *(row[key] for key in columns)] for name, row in rows),
     )
-    if result["empty_mask_accuracy"] is not None:
-        say(
-            f"Marking nothing would have a weighted accuracy of {result['empty_mask_accuracy']:.3f}."
-        )
+    if (empty := result["empty_mask_accuracy"]) is not None:
+        say(f"Marking nothing would have a weighted accuracy of {empty:.3f}.")
 
 
 FIGURES = {

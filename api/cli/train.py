@@ -27,7 +27,7 @@ def train(
     recipe: RecipeName,
     paths: Annotated[
         list[Path],
-        typer.Argument(metavar="GOOD_DIR...", help="Folders or files of good parts only."),
+        typer.Argument(metavar="GOOD_DIR", help="Folders or files of good parts only."),
     ],
     method: Annotated[Method, typer.Option(help="How to detect defects.")] = DEFAULT_METHOD,
     roi: Annotated[

@@ -13,6 +13,7 @@ from .recipes import Version
 from .storage import content_hash
 from .tables.base import utc_now
 from .tables.inspections import inspections, regions
+from .tallies import count_result, uncount_error
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -164,15 +165,18 @@ def record_finding(connection: sa.Connection, inspection_id: int, finding: Findi
         seen.add(region.type)
     if rows:
         connection.execute(_INSERT_REGION, rows)
+    count_result(connection, inspection_id)
 
 
 def record_error(connection: sa.Connection, inspection_id: int, error: str) -> None:
     values = {"finished_at": utc_now(), "verdict": Verdict.ERROR.value, "error": error}
-    connection.execute(_FINISH, values | {"target": inspection_id}).all()
+    if connection.execute(_FINISH, values | {"target": inspection_id}).all():
+        count_result(connection, inspection_id)
 
 
 def clear_error(connection: sa.Connection, inspection_id: int) -> None:
     """Make an error pending again, for a replay. A pass or a reject is never undone."""
+    uncount_error(connection, inspection_id)
     columns = inspections.c
     connection.execute(
         inspections.update().where(columns.id == inspection_id, columns.verdict == Verdict.ERROR),

@@ -31,6 +31,10 @@ class StoredFile:
     key: str
 
 
+def is_key(text: str) -> bool:
+    return _KEY.fullmatch(text) is not None
+
+
 def content_hash(key: str) -> str:
     """The SHA-256 of the file that `key` names."""
     return key.rpartition("/")[2]
@@ -110,7 +114,7 @@ class Storage:
         return path
 
     def address(self, key: str) -> str:
-        if not _KEY.fullmatch(key):
+        if not is_key(key):
             raise UsageError(f"{key!r} is not the key of a stored file")
         return f"{self.root}/{key}"
 
