@@ -1,0 +1,106 @@
+"""`sparsight retention`."""
+
+from dataclasses import asdict, replace
+from typing import Annotated
+
+import typer
+
+from ...models.detection.records import Verdict
+from ...models.errors import UsageError
+from ...models.store.retention import Rule, get_rules, set_rule
+from ...workers.disk import disk_state
+from ...workers.retention import Tally, apply_retention, preview_retention
+from ...workers.service import Service
+from .arguments import AsJson
+from .output import counted, note, print_json, print_table, say
+from .session import open_service
+
+app = typer.Typer()
+
+
+@app.callback(invoke_without_command=True)
+def retention(context: typer.Context, as_json: AsJson = False) -> None:
+    """Show how long images and results are kept, and how full the disk is.
+
+    Until a rule is set, nothing is deleted. What a recipe, a label, a review or a job uses never
+    is. `serve`, `watch` and `worker` apply the rules every minute.
+    """
+    if context.invoked_subcommand is None:
+        with open_service() as service:
+            _show(service, as_json)
+
+
+@app.command("set")
+def set_(
+    verdict: Annotated[Verdict, typer.Argument(help="The inspections that the rule is for.")],
+    images: Annotated[
+        str | None, typer.Option(metavar="DAYS", help="Keep their images so long, or `forever`.")
+    ] = None,
+    results: Annotated[
+        str | None, typer.Option(metavar="DAYS", help="Keep their results so long, or `forever`.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only count what the rule would remove now.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Set a rule, such as `set pass --images 7`. What is not given stays as it is."""
+    given = {"images_days": images, "results_days": results}
+    changes = {name: _days(text) for name, text in given.items() if text is not None}
+    if not changes:
+        raise UsageError("give --images DAYS, --results DAYS or both")
+    with open_service() as service:
+        with service.database.write() as connection:
+            (old,) = (rule for rule in get_rules(connection) if rule.verdict == verdict)
+            rule = replace(old, **changes)
+            if not dry_run:
+                set_rule(connection, rule)
+        if dry_run:
+            _report("Would remove", preview_retention(service, [rule]), as_json)
+        else:
+            _show(service, as_json)
+
+
+@app.command()
+def apply(as_json: AsJson = False) -> None:
+    """Apply the rules now."""
+    with open_service() as service:
+        _report("Removed", apply_retention(service), as_json)
+
+
+def _days(text: str) -> float | None:
+    try:
+        return None if text == "forever" else float(text)
+    except ValueError:
+        raise UsageError(f"{text!r} is neither a number of days nor `forever`") from None
+
+
+def _show(service: Service, as_json: bool) -> None:
+    with service.database.read() as connection:
+        rules = get_rules(connection)
+    disk = disk_state(service.settings)
+    if as_json:
+        print_json({"rules": [rule.to_json() for rule in rules], "disk": asdict(disk)})
+        return
+    print_table(("verdict", "images", "results"), map(_row, rules))
+    say(f"Disk: {disk.free_bytes / 1e9:.1f} GB free of {disk.total_bytes / 1e9:.1f} GB.")
+    if disk.warning:
+        note(f"warning: {disk.warning}")
+
+
+def _row(rule: Rule) -> list[str]:
+    days = (rule.images_days, rule.results_days)
+    return [rule.verdict, *("forever" if d is None else f"{d:g} day{'s' * (d != 1)}" for d in days)]
+
+
+def _report(verb: str, tally: Tally, as_json: bool) -> None:
+    if as_json:
+        print_json(tally.to_json())
+        return
+    say(f"{verb} {counted(tally.images, 'image')} and {counted(tally.results, 'result')}.")
+    if tally.kept:
+        say(f"Kept for a review or a label: {counted(tally.kept, 'image')}.")
+    if tally.files_waiting:
+        say(
+            f"Stored too recently to free before another hour: {counted(tally.files_waiting, 'file')}."
+        )

@@ -1,0 +1,99 @@
+"""`sparsight watch`."""
+
+import re
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...models.detection.records import Verdict
+from ...models.errors import UsageError
+from ...models.store.inspections import Origin
+from ...workers.background import background
+from ...workers.control import resume_jobs
+from ...workers.waiting import wait_for_job
+from ..hot_folder.settling import Timing
+from ..hot_folder.taking import Source
+from ..hot_folder.watcher import Watcher
+from .arguments import AsJson, RecipeName
+from .inspect import result_line
+from .output import Exit, note, print_json, say
+from .session import obstacle_notice, open_service
+
+_MAX_WAIT_S = 86_400
+
+
+def watch(
+    recipe: RecipeName,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Searched with its subfolders.")],
+    part_id: Annotated[
+        str | None,
+        typer.Option(
+            "--part-id-pattern",
+            metavar="REGEX",
+            help="Take the part id from each file's path: the first group, or the whole match.",
+        ),
+    ] = None,
+    lot: Annotated[str | None, typer.Option(help="Stored with each result.")] = None,
+    line: Annotated[str | None, typer.Option(help="Stored with each result.")] = None,
+    camera: Annotated[str | None, typer.Option(help="Stored with each result.")] = None,
+    settle: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            help="How long a file must stay unchanged. Default: 0.1 for PNG and JPEG, else 1.",
+        ),
+    ] = None,
+    patience: Annotated[
+        float,
+        typer.Option(metavar="SECONDS", help="How long a half-written file may stall."),
+    ] = Timing.patience_s,
+    delete: Annotated[
+        bool, typer.Option("--delete", help="Delete each file once its copy is safely stored.")
+    ] = False,
+    once: Annotated[
+        bool, typer.Option("--once", help="Take what is new, and exit as `inspect` does.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Inspect each image that arrives in a folder, once, with the recipe's active version.
+
+    It remembers what it has taken, so after a restart it goes on with the files that are new.
+    """
+    for option, seconds in (("--settle", settle), ("--patience", patience)):
+        if seconds is not None and not 0 <= seconds <= _MAX_WAIT_S:
+            raise UsageError(f"{option} runs from 0 to {_MAX_WAIT_S} seconds, not {seconds}")
+    waits = {} if settle is None else {"ended_s": settle, "whole_s": settle}
+    source = Source(
+        recipe=recipe,
+        folder=folder.resolve(),
+        origin=Origin(lot=lot, line=line, camera=camera),
+        part_id=_pattern(part_id),
+    )
+    verdicts = set()
+    with open_service(adopts=True) as service:
+        watcher = Watcher(service, source, Timing(patience_s=patience, **waits), delete=delete)
+        with background(service), closing(watcher.follow(once=once)) as results:
+            if once:
+                for job_id in resume_jobs(service):
+                    wait_for_job(service, job_id)
+            service.start()
+            note(f"Watching {source.folder} with {recipe}.")
+            explain = obstacle_notice(service)
+            for result in results:
+                if result is not None:
+                    verdicts.add(result.verdict)
+                    print_json(result.to_json()) if as_json else say(result_line(result))
+                elif watcher.accepted:
+                    explain(watcher.accepted[0])
+    if Verdict.ERROR in verdicts or watcher.unlisted:
+        raise typer.Exit(Exit.FAILED)
+    raise typer.Exit(Exit.REJECT if Verdict.REJECT in verdicts else Exit.OK)
+
+
+def _pattern(text: str | None) -> re.Pattern[str] | None:
+    try:
+        return None if text is None else re.compile(text)
+    except (re.error, OverflowError) as error:
+        raise UsageError(f"--part-id-pattern is not a regular expression: {error}") from None

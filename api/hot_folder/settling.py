@@ -1,0 +1,104 @@
+"""Tell when a file has been written to its end."""
+
+import os
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...models.errors import ImageError
+from ...models.settings import Settings
+from ...models.store.watched import Stamp
+from ...workers.intake import read_image_file
+
+_PNG_END = b"IEND\xaeB`\x82"
+# FAT and some file servers keep times in steps of two seconds, within which a file can change
+# and keep its stamp.
+_COARSE_TIME_S = 2.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timing:
+    """How long a file must have stayed unchanged before it is taken."""
+
+    ended_s: float = 0.1
+    """A PNG or a JPEG that has its end marker."""
+    whole_s: float = 1.0
+    """Any other file that decodes."""
+    patience_s: float = 15.0
+    """A file that does not: it is then taken as it is, and ends as an `error`."""
+
+
+@dataclass
+class Arrival:
+    """A file that is not yet taken."""
+
+    stamp: Stamp
+    noticed_s: float
+    steady_since_s: float
+    due_s: float = 0.0
+    urgent: bool = True
+    """False for one that was there at the start, which no camera is about to overwrite."""
+
+
+@dataclass(frozen=True)
+class Settled:
+    """A file's content, or why it has none."""
+
+    path: str
+    stamp: Stamp
+    data: bytes | None = None
+    error: str | None = None
+
+
+def stamp_of(path: str) -> Stamp | None:
+    """None if no file is there. A file that cannot be examined has a stamp of zeros."""
+    try:
+        status = Path(path).stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return Stamp(0, 0, 0) if os.path.islink(path) else None  # noqa: PTH114
+    except OSError:
+        return Stamp(0, 0, 0)
+    return None if stat.S_ISDIR(status.st_mode) else Stamp.of(status)
+
+
+def look_at(
+    path: str, arrival: Arrival, timing: Timing, settings: Settings, now_s: float
+) -> Settled | None:
+    """The file if it has settled. If not, `arrival.due_s` says when to look again."""
+    stamp, steady_s = arrival.stamp, now_s - arrival.steady_since_s
+    least_s = _COARSE_TIME_S if stamp.modified_ns % 10**9 == stamp.changed_ns % 10**9 == 0 else 0
+    ended_s, whole_s = max(timing.ended_s, least_s), max(timing.whole_s, least_s)
+    if steady_s < ended_s:
+        arrival.due_s = arrival.steady_since_s + ended_s
+        return None
+    try:
+        data = read_image_file(settings, Path(path))
+        settled = Settled(path, stamp, data=data)
+    except ImageError as error:
+        data, settled = b"", Settled(path, stamp, error=str(error))
+    if stamp_of(path) != stamp:
+        return None
+    if _has_ended(data) or steady_s >= max(timing.patience_s, whole_s):
+        return settled
+    if steady_s < whole_s:
+        arrival.due_s = arrival.steady_since_s + whole_s
+        return None
+    if _decodes(data, settings):
+        return settled
+    # Soon again, since a writer that has finished may only now be releasing its lock.
+    arrival.due_s = min(now_s + 2.0, arrival.steady_since_s + timing.patience_s)
+    return None
+
+
+def _has_ended(data: bytes) -> bool:
+    return data.endswith(_PNG_END) or (data.startswith(b"\xff\xd8") and data.endswith(b"\xff\xd9"))
+
+
+def _decodes(data: bytes, settings: Settings) -> bool:
+    from ...models.imaging.decoding import decode_image
+
+    try:
+        decode_image(data, name="", max_pixels=settings.max_pixels)
+    except ImageError:
+        return False
+    return True

@@ -1,0 +1,129 @@
+"""Accept settled files, each exactly once, and recognise those that were accepted before."""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ...models.errors import UsageError
+from ...models.store import watched
+from ...models.store.inspections import Frame, Origin
+from ...models.store.watched import Taken
+from ...workers.disk import require_room
+from ...workers.inspection import add_frames, inspecting_version
+from ...workers.intake import COPY_THREADS
+from ...workers.service import Service
+from .settling import Settled, stamp_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """A watched folder, and what is known about the images that arrive in it."""
+
+    recipe: str
+    folder: Path
+    origin: Origin = Origin()
+    part_id: re.Pattern[str] | None = None
+    """Searched for in the path below the folder; its first group, or all of it, is the part id."""
+
+    def origin_of(self, file: Settled) -> Origin:
+        origin = self.origin
+        if file.stamp.modified_ns > 0:
+            written = datetime.fromtimestamp(file.stamp.modified_ns / 1e9, UTC)
+            origin = replace(origin, captured_at=written)
+        name = Path(file.path).relative_to(self.folder).as_posix()
+        if self.part_id is not None and (found := self.part_id.search(name)):
+            with suppress(UsageError):  # an unfit name costs the image its id, not its inspection
+                origin = replace(origin, part_id=found[1 if self.part_id.groups else 0])
+        return origin
+
+
+def take(
+    service: Service, source: Source, files: Sequence[Settled], known: Mapping[str, Taken]
+) -> tuple[list[Taken], list[int]]:
+    """Return a record of each file, and the inspections of those that were new."""
+    version = inspecting_version(service, source.recipe)
+    recipe_id = version.recipe_id
+    hashes = ["" if f.data is None else hashlib.sha256(f.data).hexdigest() for f in files]
+    with service.database.read() as connection:
+        twins = [
+            watched.twins(connection, recipe_id, digest, file.stamp)
+            for file, digest in zip(files, hashes, strict=True)
+        ]
+    # Outside the transaction, because a share that hangs must not hold up the database.
+    earlier: dict[str, Taken] = {}
+    for file, digest, candidates in zip(files, hashes, twins, strict=True):
+        claimed = {each.id for each in earlier.values()}
+        free = [each for each in candidates if each.id not in claimed]
+        if same := _in_place(file, free) or _dated_back(file, digest, known) or _moved(file, free):
+            earlier[file.path] = same
+    new = [file for file in files if file.path not in earlier]
+    if new:
+        require_room(service.settings, sum(len(file.data or b"") for file in new))
+    with ThreadPoolExecutor(COPY_THREADS) as pool:
+        keys = pool.map(lambda f: None if f.data is None else service.storage.put(f.data), new)
+        frames = {
+            file.path: Frame(
+                name=file.path, key=key, error=file.error, origin=source.origin_of(file)
+            )
+            for file, key in zip(new, keys, strict=True)
+        }
+    records: list[Taken] = []
+    with service.submitting() as submission:
+        connection = submission.connection
+        watched.lock_recipe(connection, recipe_id)
+        for file, digest in zip(files, hashes, strict=True):
+            same = earlier.get(file.path) or _in_place(
+                file, watched.twins(connection, recipe_id, digest, file.stamp)
+            )
+            if same is not None:
+                frames.pop(file.path, None)
+            records.append(
+                watched.record(connection, recipe_id, file.path, file.stamp, digest, same_as=same)
+            )
+        ids = add_frames(submission, version, list(frames.values()))
+    return records, ids
+
+
+def delete_taken(file: Taken) -> bool:
+    """Delete a file whose content is stored, and never a newer one that has taken its name."""
+    path = Path(file.path)
+    if not file.content_hash or stamp_of(file.path) != file.stamp:
+        return False
+    # The name stays an image's, so that whatever is left under it is taken in its turn.
+    aside = path.with_name(f"{path.stem[:50]}.{secrets.token_hex(4)}{path.suffix}")
+    try:
+        path.rename(aside)
+    except FileNotFoundError:
+        return False
+    now = stamp_of(str(aside))
+    if now is None or now[:2] != file.stamp[:2]:
+        return False
+    aside.unlink(missing_ok=True)
+    return True
+
+
+def _in_place(file: Settled, twins: Sequence[Taken]) -> Taken | None:
+    here = (each for each in twins if each.path == file.path)
+    return next((each for each in here if not each.deleted or each.stamp == file.stamp), None)
+
+
+def _dated_back(file: Settled, digest: str, known: Mapping[str, Taken]) -> Taken | None:
+    """Copying tools write a file first, and then give it its original time."""
+    last = known.get(file.path)
+    same = last and last.content_hash == digest and file.stamp.modified_ns < last.stamp.modified_ns
+    return last if same else None
+
+
+def _moved(file: Settled, twins: Sequence[Taken]) -> Taken | None:
+    """A twin that has left its place was renamed. One that is still there was copied."""
+    if file.data is not None:
+        for twin in twins:
+            if not twin.deleted and stamp_of(twin.path) != twin.stamp:
+                return twin
+    return None

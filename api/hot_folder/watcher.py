@@ -1,0 +1,227 @@
+"""Follow a folder: notice files, wait until they settle, and hand them in."""
+
+import logging
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Generator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from ...models.errors import SparsightError, UsageError
+from ...models.imaging.files import is_image_name, is_junk_folder, walk_files
+from ...models.store import watched
+from ...models.store.errors import NotFoundError, OutageError
+from ...models.store.results import Result, get_results
+from ...models.store.watched import Taken
+from ...workers.inspection import inspecting_version
+from ...workers.service import Service
+from .events import Events
+from .settling import Arrival, Settled, Timing, look_at, stamp_of
+from .taking import Source, delete_taken, take
+
+_log = logging.getLogger(__name__)
+_BATCH = 16
+_BATCH_BYTES = 128 * 10**6
+_SCAN_EVERY_S = 1.0
+_FORGET_EVERY_S = 60.0
+_REPEAT_WARNING_S = 600.0
+
+
+class Watcher:
+    """All that it holds in memory can be rebuilt from the folder and the database."""
+
+    def __init__(
+        self,
+        service: Service,
+        source: Source,
+        timing: Timing,
+        *,
+        delete: bool = False,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        if not source.folder.is_dir():
+            raise UsageError(f"{source.folder}: there is no such folder")
+        self._service, self._source, self._timing = service, source, timing
+        self._delete, self._clock = delete, clock
+        self._recipe_id = inspecting_version(service, source.recipe).recipe_id
+        self._prefix = str(source.folder).rstrip(os.sep) + os.sep
+        self.accepted: deque[int] = deque()
+        """Inspections whose results have not been handed on yet."""
+        self.arrivals: dict[str, Arrival] = {}
+        self.unlisted = False
+        """Whether the last scan met a folder that it could not read."""
+        self._gone: list[Taken] = []
+        self._deleted: list[Taken] = []
+        self._warned_s: dict[str, float] = {}
+        self._forget_at_s = 0.0
+        with service.database.read() as connection:
+            recorded = watched.taken_under(connection, self._recipe_id, self._prefix)
+            self._known = {file.path: file for file in recorded}
+        # Rows of files that are not here may belong to another host's folder of the same name.
+        paths = self._list()
+        self._known = {path: self._known[path] for path in paths if path in self._known}
+        for path in paths:
+            if delete:
+                self._known.pop(path, None)  # to be recognised, and then deleted
+            self.notice(path, urgent=False)
+
+    def follow(self, *, once: bool = False) -> Generator[Result | None]:
+        """Yield results as they come, and None now and then while there are none.
+
+        With `once`, end when the files that are there have their results.
+        """
+        events = Events(self._source.folder)
+        scan_at_s = self._clock() + _SCAN_EVERY_S
+        try:
+            if not once:
+                events.start()
+            while not once or self.arrivals or self.accepted:
+                if not once and (began_s := self._clock()) >= scan_at_s:
+                    self.scan()
+                    # A huge folder is scanned less often, and never for over a tenth of the time.
+                    scan_at_s = began_s + max(_SCAN_EVERY_S, 10 * (self._clock() - began_s))
+                try:
+                    busy = self.step()
+                    yield from self.results() or [None]
+                    wait_s = 0.0 if busy else 0.03 if self.arrivals or self.accepted else 0.5
+                except SparsightError as error:
+                    if once and not isinstance(error, OutageError):
+                        raise
+                    self._warn(f"{error}; files wait in the folder")
+                    wait_s = 0.0
+                    yield None
+                    time.sleep(1.0)
+                for path in filter(self._is_wanted, events.wait(wait_s)):
+                    self.notice(path)
+        finally:
+            events.stop()
+
+    def scan(self) -> None:
+        paths = self._list()
+        for path in paths:
+            self.notice(path)
+        if not self.unlisted:
+            for path in self._known.keys() - set(paths):
+                self._gone.append(self._known.pop(path))
+
+    def notice(self, path: str, *, urgent: bool = True) -> None:
+        """Compare one file with what is known of it."""
+        stamp, now_s = stamp_of(path), self._clock()
+        known, arrival = self._known.get(path), self.arrivals.get(path)
+        if stamp is None:
+            self.arrivals.pop(path, None)
+            if known is not None:
+                self._gone.append(self._known.pop(path))
+        elif known is not None and (stamp == known.stamp or not any(stamp)):
+            # A share that stops answering does not turn its files into new ones.
+            self.arrivals.pop(path, None)
+        elif arrival is None:
+            self.arrivals[path] = Arrival(stamp, now_s, now_s, urgent=urgent)
+        elif stamp != arrival.stamp:
+            self.arrivals[path] = Arrival(stamp, arrival.noticed_s, now_s)
+            if now_s - arrival.noticed_s > self._timing.patience_s:
+                self._warn(f"{path} keeps changing, so it cannot be taken: is it overwritten?")
+
+    def step(self) -> bool:
+        """Take a batch of the files that have settled. True if there were any."""
+        files = self._settled()
+        if files:
+            records, ids = take(self._service, self._source, files, self._known)
+            self.accepted += ids
+            if len(ids) < len(records):
+                _log.info("%d files had been inspected before", len(records) - len(ids))
+            for record in records:
+                self._remember(record)
+        self._tidy()
+        return bool(files)
+
+    def results(self) -> list[Result]:
+        """Those of the oldest accepted files that have their verdict."""
+        ids = list(islice(self.accepted, 4 * _BATCH))
+        if not ids:
+            return []
+        found: dict[int, Result] = {}
+        with self._service.database.read() as connection:
+            try:
+                found = {result.id: result for result in get_results(connection, ids)}
+            except NotFoundError:  # retention was quicker
+                for each in ids:
+                    with suppress(NotFoundError):
+                        found[each] = get_results(connection, [each])[0]
+        for _ in ids:
+            self.accepted.popleft()
+        self.accepted.extendleft(reversed([r.id for r in found.values() if r.verdict is None]))
+        return [result for result in found.values() if result.verdict is not None]
+
+    def _list(self) -> list[str]:
+        def unreadable(folder: Path, error: OSError) -> None:
+            if folder == self._source.folder or not isinstance(error, FileNotFoundError):
+                self.unlisted |= folder.name != "lost+found"
+                self._warn(f"{folder} cannot be read ({error.strerror}); it is tried again")
+
+        self.unlisted = False
+        files = walk_files(self._source.folder, on_error=unreadable)
+        return [str(path) for path in files if is_image_name(path)]
+
+    def _is_wanted(self, path: str) -> bool:
+        if not path.startswith(self._prefix) or not is_image_name(path):
+            return False
+        parent = Path(path).parent
+        if any(map(is_junk_folder, parent.relative_to(self._source.folder).parts)):
+            return False
+        # A folder behind a link has several names. The scan keeps to one of them.
+        return os.path.realpath(parent) == str(parent)
+
+    def _settled(self) -> list[Settled]:
+        now_s = self._clock()
+        due = [path for path, arrival in self.arrivals.items() if arrival.due_s <= now_s]
+        due.sort(key=lambda p: (not self.arrivals[p].urgent, self.arrivals[p].stamp.modified_ns))
+        files: list[Settled] = []
+        for path in due:
+            if len(files) == _BATCH or sum(len(f.data or b"") for f in files) > _BATCH_BYTES:
+                break
+            self.notice(path)
+            if arrival := self.arrivals.get(path):
+                file = look_at(path, arrival, self._timing, self._service.settings, self._clock())
+                if file is not None:
+                    files.append(file)
+        return files
+
+    def _remember(self, record: Taken) -> None:
+        del self.arrivals[record.path]
+        replaced = self._known.get(record.path)
+        if replaced is not None and replaced.id != record.id:
+            self._gone.append(replaced)
+        self._known[record.path] = record
+        try:
+            if self._delete and delete_taken(record):
+                self._deleted.append(self._known.pop(record.path))
+        except OSError as error:
+            self._warn(f"cannot delete in {Path(record.path).parent}: {error.strerror}")
+
+    def _tidy(self) -> None:
+        # An empty folder may be a share that is not mounted, whose files will all be back.
+        forget = self._clock() >= self._forget_at_s and bool(self._known or self._deleted)
+        if self._gone or self._deleted or forget:
+            gone = [file for file in self._gone if self._known.get(file.path) != file]
+            with self._service.database.write() as connection:
+                watched.mark_gone(connection, gone, deleted=False)
+                watched.mark_gone(connection, self._deleted, deleted=True)
+                if forget and not self._old_files_wait():
+                    watched.forget_long_gone(connection, self._recipe_id, self._prefix)
+            self._gone, self._deleted = [], []
+            if forget:
+                self._forget_at_s = self._clock() + _FORGET_EVERY_S
+
+    def _old_files_wait(self) -> bool:
+        long_ago_ns = time.time_ns() - watched.REMEMBER_DAYS * 86_400 * 10**9
+        return any(each.stamp.modified_ns < long_ago_ns for each in self.arrivals.values())
+
+    def _warn(self, text: str) -> None:
+        now_s = self._clock()
+        self._warned_s = {k: t for k, t in self._warned_s.items() if now_s - t < _REPEAT_WARNING_S}
+        if text not in self._warned_s:
+            self._warned_s[text] = now_s
+            _log.warning("%s", text)

@@ -1,0 +1,131 @@
+"""Messages about results. Each is committed with its result and kept until it is delivered."""
+
+import json
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+import sqlalchemy as sa
+
+from ..settings import Settings
+from .database import Database, upsert
+from .errors import NotFoundError
+from .results import get_results
+from .tables.base import Clock
+from .tables.operation import outbox, outputs
+
+MAX_DELAY_S = 60.0
+
+_own = outbox.c
+_NAMES = sa.select(outputs.c.name)
+_INSERT = outbox.insert().values(queued_s=Clock(), due_s=Clock())
+
+
+@dataclass(frozen=True)
+class Letter:
+    id: int
+    event: str
+    """The same in every repeat of the message, and on every output."""
+    recipe: str
+    verdict: str
+    body: str
+    failures: int
+
+
+@dataclass(frozen=True)
+class OutputState:
+    name: str
+    waiting: int
+    oldest_s: float | None
+    """The age of the oldest waiting message."""
+    delivered: int
+    last_error: str | None
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+_DUE = (
+    sa.select(*(_own[field.name] for field in fields(Letter)))
+    .where(_own.output == sa.bindparam("name"), _own.due_s <= Clock())
+    .order_by(_own.due_s, _own.id)
+    .limit(sa.bindparam("limit", type_=sa.Integer()))
+)
+
+
+def configured(settings: Settings) -> list[str]:
+    """The outputs that these settings give an address for."""
+    urls = {"webhook": settings.webhook_url, "mqtt": settings.mqtt_url}
+    return [name for name, url in urls.items() if url is not None]
+
+
+def register(database: Database, settings: Settings) -> None:
+    """From now on every process queues its results for these outputs, whatever its settings."""
+    for name in configured(settings):
+        with database.write() as connection:
+            insert = upsert(connection, outputs).values(name=name)
+            connection.execute(insert.on_conflict_do_nothing())
+
+
+def registered(connection: sa.Connection) -> list[str]:
+    return sorted(connection.scalars(_NAMES))
+
+
+def unregister(connection: sa.Connection, name: str) -> int:
+    """Stop queueing for an output, and return how many waiting messages were discarded."""
+    if not connection.execute(outputs.delete().where(outputs.c.name == name)).rowcount:
+        known = ", ".join(registered(connection)) or "none"
+        raise NotFoundError(f"there is no output {name!r} (in use: {known})")
+    return connection.execute(outbox.delete().where(_own.output == name)).rowcount
+
+
+def enqueue(connection: sa.Connection, inspection_id: int) -> None:
+    """Call it in the transaction that records the verdict."""
+    if not (names := registered(connection)):
+        return
+    (result,) = get_results(connection, [inspection_id])
+    event = uuid.uuid4().hex
+    row = {
+        "event": event,
+        "recipe": result.recipe,
+        "verdict": str(result.verdict),
+        "body": json.dumps({"event": event, **result.to_json()}, separators=(",", ":")),
+    }
+    connection.execute(_INSERT, [row | {"output": name} for name in names])
+
+
+def due(connection: sa.Connection, name: str, *, limit: int) -> list[Letter]:
+    return [Letter(*row) for row in connection.execute(_DUE, {"name": name, "limit": limit})]
+
+
+def record_delivery(
+    connection: sa.Connection, name: str, sent: Sequence[Letter], failed: Mapping[Letter, str]
+) -> None:
+    """Forget what was sent. What failed waits, longer each time, so that it blocks no other."""
+    removed = connection.execute(outbox.delete().where(_own.id.in_([each.id for each in sent])))
+    for letter in failed:
+        delay_s = min(2.0 ** min(letter.failures, 10), MAX_DELAY_S)
+        update = outbox.update().where(_own.id == letter.id)
+        connection.execute(update.values(failures=_own.failures + 1, due_s=Clock() + delay_s))
+    values: dict[str, Any] = {"delivered": outputs.c.delivered + removed.rowcount}
+    if failed:
+        values["last_error"] = next(iter(failed.values()))
+    connection.execute(outputs.update().where(outputs.c.name == name).values(values))
+
+
+def make_due(connection: sa.Connection) -> None:
+    """End every message's wait."""
+    connection.execute(outbox.update().where(_own.due_s > Clock()).values(due_s=_own.queued_s))
+
+
+def output_states(connection: sa.Connection) -> list[OutputState]:
+    states = []
+    for row in connection.execute(sa.select(outputs).order_by(outputs.c.name)).all():
+        query = sa.select(
+            sa.func.count(), Clock() - sa.func.min(_own.queued_s), sa.func.max(_own.failures)
+        )
+        waiting, oldest_s, failures = connection.execute(query.where(_own.output == row.name)).one()
+        error = row.last_error if failures else None
+        states.append(OutputState(row.name, waiting, oldest_s, row.delivered, error))
+    return states

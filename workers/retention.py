@@ -1,0 +1,188 @@
+"""Apply the retention rules. Only what inspections hold is ever removed."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from functools import partial
+
+from ..models.store import retention, shelves
+from ..models.store.errors import OutageError
+from ..models.store.holders import Holders
+from ..models.store.retention import Expired, Rule
+from ..models.store.turns import end_turn, take_turn
+from .intake import COPY_THREADS
+from .periodic import Periodic
+from .service import Service
+
+_log = logging.getLogger(__name__)
+_TURN = "retention"
+_BATCH = 200
+# A round ends after this long, so that the trash is emptied and a backup gets its turn.
+_ROUND_S = 600
+
+
+@dataclass
+class Tally:
+    images: int = 0
+    """Inspections that gave up their image and overlay."""
+    results: int = 0
+    kept: int = 0
+    """Expired inspections that a review or a label uses."""
+    files_deleted: int = 0
+    files_waiting: int = 0
+    """In the trash, for a later round."""
+
+    def to_json(self) -> dict[str, int]:
+        return asdict(self)
+
+
+@contextmanager
+def retention_turn(service: Service, *, wait: bool = True) -> Iterator[Callable[[], bool]]:
+    """Keep every other process from removing files. Yields a check that the turn still holds."""
+    lease_s = service.settings.lease_s
+    until_s, lost = 0.0, False
+
+    def renew() -> None:
+        nonlocal until_s, lost
+        began_s = time.monotonic()
+        lost = lost or 0 < until_s < began_s
+        if take_turn(service.database, _TURN, holder=service.name, lease_s=lease_s):
+            until_s = began_s + lease_s
+
+    renew()
+    while wait and not until_s and not service.closing.wait(0.2):
+        renew()
+    if not until_s:
+        yield lambda: False
+        return
+    renewer = Periodic("retention's turn", renew, lease_s / 5)
+    renewer.start()
+    try:
+        yield lambda: not lost and time.monotonic() < until_s and not service.closing.is_set()
+    finally:
+        renewer.stop()
+        with suppress(OutageError):
+            end_turn(service.database, _TURN, holder=service.name)
+
+
+def retention_round(service: Service) -> None:
+    """What a long-running process does each minute, unless another is at it."""
+    with service.database.read() as connection:
+        ruled = any(rule.images_days is not None for rule in retention.get_rules(connection))
+    # With no rule left, what the last one moved to the trash must still be settled.
+    if not ruled and not any(shelves.stored_keys(service.storage, trash=True)):
+        return
+    deadline_s = time.monotonic() + _ROUND_S
+    with retention_turn(service, wait=False) as holds:
+        if holds():
+            sweep = _Sweep(service, lambda: holds() and time.monotonic() < deadline_s)
+            sweep.empty_trash()
+            sweep.expire()
+            if sweep.tally.images or sweep.tally.results:
+                _log.info("retention: %s", sweep.tally)
+
+
+def apply_retention(service: Service) -> Tally:
+    """Expire all that is due now, and free as much of its room as can safely be freed yet."""
+    with retention_turn(service) as holds:
+        sweep = _Sweep(service, holds)
+        sweep.expire()
+        if sweep.moved and service.storage.remote is None:
+            time.sleep(shelves.MOVED_GRACE_S)
+        sweep.empty_trash()
+        if not holds():
+            raise OutageError("retention was interrupted, and is safe to run again")
+        return sweep.tally
+
+
+def preview_retention(service: Service, rules: list[Rule]) -> Tally:
+    """What these rules would expire now. Nothing changes."""
+    tally, holders = Tally(), Holders()
+    for rule in rules:
+        for results in (False, True):
+            for batch in _batches(service, rule, results):
+                with service.database.read() as connection:
+                    kept = len(holders.inspections(connection, [each.id for each in batch]))
+                _count(tally, len(batch) - kept, kept, results)
+    return tally
+
+
+def _batches(service: Service, rule: Rule, results: bool) -> Iterator[list[Expired]]:
+    after = None
+    while True:
+        with service.database.read() as connection:
+            batch = retention.expired(connection, rule, results=results, after=after, limit=_BATCH)
+        if batch:
+            yield batch
+        if len(batch) < _BATCH:
+            return
+        after = batch[-1]
+
+
+def _count(tally: Tally, removed: int, kept: int, results: bool) -> None:
+    if results:
+        tally.results += removed
+    else:
+        tally.images += removed
+        tally.kept += kept
+
+
+class _Sweep:
+    def __init__(self, service: Service, may_go_on: Callable[[], bool]) -> None:
+        self.tally = Tally()
+        self.moved = False
+        self._service = service
+        self._may_go_on = may_go_on
+        self._holders = Holders()
+
+    def expire(self) -> None:
+        for rule in self._rules():
+            for results in (False, True):
+                for batch in _batches(self._service, rule, results):
+                    # A rule that was typed wrongly stops as soon as it is corrected.
+                    if not self._may_go_on() or rule not in self._rules():
+                        return
+                    self._expire(rule, batch, results)
+
+    def empty_trash(self) -> None:
+        storage = self._service.storage
+        with ThreadPoolExecutor(COPY_THREADS) as pool:
+            for keys in shelves.stored_keys(storage, trash=True):
+                for start in range(0, len(keys), _BATCH):
+                    batch = keys[start : start + _BATCH]
+                    # First the age and then the rows, or a commit could fall between the two.
+                    waited = list(pool.map(partial(shelves.has_waited, storage), batch))
+                    with self._service.database.read() as connection:
+                        held = self._holders.files(connection, batch)
+                    if not self._may_go_on():
+                        return
+                    ripe = {key for key, old in zip(batch, waited, strict=True) if old} - held
+                    list(pool.map(partial(shelves.take_back, storage), held))
+                    list(pool.map(partial(shelves.destroy, storage), ripe))
+                    self.tally.files_deleted += len(ripe)
+                    self.tally.files_waiting += len(batch) - len(ripe) - len(held)
+
+    def _rules(self) -> list[Rule]:
+        with self._service.database.read() as connection:
+            return retention.get_rules(connection)
+
+    def _expire(self, rule: Rule, batch: list[Expired], results: bool) -> None:
+        database, holders = self._service.database, self._holders
+        with database.read() as connection:
+            ids = {each.id for each in batch}
+            ids -= holders.inspections(connection, ids)
+            keys = {key for each in batch if each.id in ids for key in each.keys}
+            keys -= holders.files(connection, keys, apart_from=ids)
+        # Files move before rows change, so that a crash between the two strands no file.
+        with ThreadPoolExecutor(COPY_THREADS) as pool:
+            list(pool.map(partial(shelves.move_to_trash, self._service.storage), keys))
+        self.moved |= bool(keys)
+        if ids:
+            with database.write() as connection:
+                ids = retention.lock_unchanged(connection, rule, ids)
+                ids -= holders.inspections(connection, ids)
+                (retention.forget_results if results else retention.forget_files)(connection, ids)
+        _count(self.tally, len(ids), len(batch) - len(ids), results)
