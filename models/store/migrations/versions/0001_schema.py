@@ -533,3 +533,79 @@ def upgrade() -> None:
         sqlite_where=sa.text("labelled_at IS NOT NULL"),
         postgresql_where=sa.text("labelled_at IS NOT NULL"),
     )
+    op.create_table(
+        "tuning_accuracies",
+        sa.Column("job_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("round", sa.Integer(), nullable=False),
+        sa.Column("candidate", sa.Integer(), nullable=False),
+        sa.Column("image", sa.Integer(), nullable=False),
+        sa.Column("accuracy", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("fk_tuning_accuracies_job_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint(
+            "job_id", "round", "candidate", "image", name=op.f("pk_tuning_accuracies")
+        ),
+    )
+    op.create_table(
+        "tuning_candidates",
+        sa.Column("job_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("round", sa.Integer(), nullable=False),
+        sa.Column("candidate", sa.Integer(), nullable=False),
+        sa.Column("sparsity", sa.Double(), nullable=False),
+        sa.Column("cut", sa.Integer(), nullable=False),
+        sa.Column("accuracy", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("fk_tuning_candidates_job_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", "round", "candidate", name=op.f("pk_tuning_candidates")),
+    )
+    op.create_table(
+        "tuning_images",
+        sa.Column("job_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("image", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("held_back", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("fk_tuning_images_job_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", "image", name=op.f("pk_tuning_images")),
+    )
+    op.create_table(
+        "tuning_rounds",
+        sa.Column("job_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("round", sa.Integer(), nullable=False),
+        sa.Column("rule", sa.Text(), nullable=False),
+        sa.Column("iteration", sa.Integer(), nullable=False),
+        sa.Column("parameter", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("fk_tuning_rounds_job_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", "round", name=op.f("pk_tuning_rounds")),
+    )
+    op.create_table(
+        "tuning_runs",
+        sa.Column("job_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("fk_tuning_runs_job_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", name=op.f("pk_tuning_runs")),
+    )
+    op.create_index(
+        op.f("ix_tuning_runs_fingerprint"), "tuning_runs", ["fingerprint"], unique=False
+    )
+    op.create_table(
+        "tuning_tables",
+        sa.Column("job_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("image", sa.Integer(), nullable=False),
+        sa.Column("sparsity", sa.Double(), nullable=False),
+        sa.Column("code_digest", sa.Text(), nullable=False),
+        sa.Column("counts", sa.LargeBinary(), nullable=False),
+        sa.Column("defect_px", sa.BigInteger(), nullable=False),
+        sa.Column("clean_px", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("fk_tuning_tables_job_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", "image", "sparsity", name=op.f("pk_tuning_tables")),
+    )
