@@ -2,13 +2,10 @@
 
 import numpy as np
 
-from .records import TooFewSamplesError
-
 GAP_SHARE = 0.05
 """Step 3: the top two probabilities may differ by this share of the higher one."""
 MIN_SAMPLES = 25
 MAX_SAMPLES = 60
-MIN_CROPS_PER_TYPE = 3
 _MIN_SAMPLES_PER_TYPE = 5
 
 
@@ -47,12 +44,3 @@ def select_samples(
     needed = np.concatenate(each)
     chosen = np.concatenate([needed, order[~np.isin(order, needed)]])[:count]
     return chosen[np.argsort(gaps[chosen], kind="stable")]
-
-
-def require_crops(counts: dict[str, int]) -> None:
-    """Raise `TooFewSamplesError` unless each type of a pair has enough real crops."""
-    if min(counts.values()) < MIN_CROPS_PER_TYPE:
-        found = " and ".join(f"{name!r} has {count}" for name, count in counts.items())
-        raise TooFewSamplesError(
-            f"synthesis needs at least {MIN_CROPS_PER_TYPE} real crops of each type, but {found}"
-        )

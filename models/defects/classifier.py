@@ -1,7 +1,6 @@
 """Learn defect types from crops, and name the type of a crop or of an inspection's regions."""
 
 import itertools
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -17,7 +16,16 @@ from .features import check_features, extract_features
 from .forest import Forest, grow_forest
 from .gallery import Gallery, to_stored
 from .novelty import Novelty, feature_scale
-from .records import FALSE_ALARM, UNKNOWN, Example, Scores, TypedInspection, Typing
+from .records import (
+    FALSE_ALARM,
+    UNKNOWN,
+    Example,
+    Scores,
+    TypedInspection,
+    Typing,
+    find_type,
+    type_name,
+)
 from .storage import read_parts, write_parts
 
 TREES = 300
@@ -56,7 +64,7 @@ class TypeClassifier:
         report = progress or (lambda share, stage: None)
         vectors, names, is_real = [], [], []
         for index, example in enumerate(examples):
-            report(0.5 * index / len(examples), "Measuring crops")
+            report(0.5 * index / len(examples), "measuring crops")
             vectors.append(_features_of(example))
             names.append(_type_of(example))
             is_real.append(not example.synthetic)
@@ -64,13 +72,13 @@ class TypeClassifier:
         features, real = np.array(vectors), np.flatnonzero(is_real)
         classes = np.array([types.index(name) for name in names])
 
-        report(0.5, "Growing the forest")
+        report(0.5, "growing the forest")
         forest, out_of_bag = grow_forest(features, classes, trees=TREES, seed=seed)
         novelty, novel = Novelty.fit(features, classes)
         answers = np.where(novel, len(types), out_of_bag.argmax(axis=1))
         scores = _score(types, classes[real], answers[real], out_of_bag=True)
 
-        report(0.9, "Keeping crops")
+        report(0.9, "keeping crops")
         kept = _keep(examples, real, classes, out_of_bag, seed)
         rows = sorted(kept)
         images = [kept[row].image for row in rows]
@@ -85,10 +93,7 @@ class TypeClassifier:
 
     def index(self, name: str) -> int:
         """The position of a type in `types`; `UsageError` if it was not learned."""
-        if (known := type_name(name)) not in self.types:
-            choices = ", ".join(map(repr, self.types))
-            raise UsageError(f"there is no type {name!r}; the types are {choices}")
-        return self.types.index(known)
+        return self.types.index(find_type(name, self.types))
 
     def classify(self, crop: np.ndarray) -> Typing:
         """Type a uint8 or uint16 crop of any size, (H, W) or (H, W, 3)."""
@@ -109,17 +114,18 @@ class TypeClassifier:
         """Give each region of `inspection` its type and confidence.
 
         The verdict stands, unless `pass_false_alarms` is set, the frame as a whole was sound and
-        every region is more likely a false alarm than not.
+        every region is more likely a false alarm than not. Such a pass keeps its regions, which
+        explain its score.
         """
         typings = tuple(self.classify(cut_crop(image, region)) for region in inspection.regions)
         harmless = all(each.type == FALSE_ALARM and each.confidence > 0.5 for each in typings)
-        if pass_false_alarms and typings and harmless and inspection.reason is None:
-            return TypedInspection(replace(inspection, verdict=Verdict.PASS, regions=()), typings)
+        passes = pass_false_alarms and typings and harmless and inspection.reason is None
         regions = tuple(
             replace(region, type=typing.type, confidence=typing.confidence)
             for region, typing in zip(inspection.regions, typings, strict=True)
         )
-        return TypedInspection(replace(inspection, regions=regions), typings)
+        verdict = Verdict.PASS if passes else inspection.verdict
+        return TypedInspection(replace(inspection, verdict=verdict, regions=regions), typings)
 
     def evaluate(self, examples: Iterable[Example]) -> Scores:
         """Score on crops that were not learned from. Synthetic ones are passed over."""
@@ -165,11 +171,6 @@ class TypeClassifier:
             tuple(header["names"]),
             np.array(header["scale"], np.float32),
         )
-
-
-def type_name(text: str) -> str:
-    """A name as the user wrote it, but for "false alarm", which folders spell in many ways."""
-    return FALSE_ALARM if re.fullmatch(r"false[ _-]?alarms?", text, re.IGNORECASE) else text
 
 
 def _type_of(example: Example) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+import cv2
 import numpy as np
 
 from ..detection.records import Region
@@ -49,6 +50,20 @@ def label_regions(
             examples.append(Example(crop, FALSE_ALARM, name))
         elif overlaps[best] >= _MIN_OVERLAP * min(region.area_px, labelled_px[best]):
             examples.append(Example(crop, best, name))
+    return examples
+
+
+def crops_of_labels(
+    image: np.ndarray, truth: Mapping[str, np.ndarray], *, name: str = ""
+) -> list[Example]:
+    """With no detector to outline them: a crop for each connected part of each type's mask."""
+    examples = []
+    for defect_type, mask in truth.items():
+        boxes = cv2.connectedComponentsWithStats(mask.astype(np.uint8))[2][1:]
+        # Specks beside a drawn defect are slips of the brush.
+        for x, y, width, height, area_px in boxes[boxes[:, 4] >= boxes[:, 4].max(initial=0) / 20]:
+            region = Region(int(x), int(y), int(width), int(height), int(area_px), 1.0)
+            examples.append(Example(cut_crop(image, region).copy(), defect_type, name))
     return examples
 
 

@@ -12,10 +12,10 @@ import cv2
 import numba
 import numpy as np
 from skimage.feature import graycomatrix
-from skimage.filters import threshold_otsu
-from skimage.measure import label, moments_central
+from skimage.measure import moments_central
 
 from ..errors import ImageError, UsageError
+from .blob import find_blobs, focus, surround
 
 _WINDOW_PX = 112
 _OVERVIEW_PX = 64
@@ -26,14 +26,19 @@ _HISTOGRAM_EDGES = np.array([-2.0, -1.0, 0.0, 1.0, 2.0])
 _LEVELS = 16
 _STEPS = np.abs(np.subtract.outer(np.arange(_LEVELS), np.arange(_LEVELS))).ravel()
 _BAND = ("log_contrast", "skew", "log_peakedness", "direction", "coherence", "log_slope")
+_CENTRE = ("polarity", "balance", "low", "median", "high")
+_SHAPE = (
+    *("contrast", "share", "log_count", "offset"),
+    *("log_length", "log_breadth", "log_elongation", "fill", "edge"),
+)
 
 FEATURE_NAMES: tuple[str, ...] = (
     *("log_width", "log_height", "log_area", "log_aspect", "log_elongation"),
     *("brightness", "log_contrast", "skew", "log_peakedness", "log_relative_contrast"),
     *(f"percentile_{rank}" for rank in _PERCENTILES),
     *(f"histogram_{index}" for index in range(len(_HISTOGRAM_EDGES) + 1)),
-    *("blob_contrast", "blob_polarity", "blob_share", "blob_log_count", "blob_largest_share"),
-    *("blob_log_length", "blob_log_breadth", "blob_log_elongation", "blob_fill", "blob_edge"),
+    *(f"centre_{name}" for name in _CENTRE),
+    *(f"{blob}_{name}" for blob in ("bright", "dark") for name in _SHAPE),
     *("red", "blue", "blob_red", "blob_blue"),
     *("streak_along_x", "streak_along_y", "streak"),
     *(f"pattern_{index}" for index in range(10)),
@@ -57,7 +62,11 @@ def extract_features(crop: np.ndarray) -> np.ndarray:
     window = to_grey(to_levels(_middle(crop)))
     aspect = math.log(width / height)
     mean, contrast, skew, peakedness = _moments(whole)
-    shape, blob = _shape(whole, math.sqrt(width * height / whole.size))
+    difference, weights = cv2.GaussianBlur(whole, (3, 3), 0) - surround(whole), focus(whole.shape)
+    centre = _centre(difference, weights)
+    pixel_px = math.sqrt(width * height / whole.size)
+    bright, bright_blob = _shape(difference, weights, pixel_px)
+    dark, dark_blob = _shape(-difference, weights, pixel_px)
 
     soft = cv2.GaussianBlur(window, (5, 5), 1.0)
     half = cv2.pyrDown(soft)
@@ -72,8 +81,10 @@ def extract_features(crop: np.ndarray) -> np.ndarray:
             *(math.log(width), math.log(height), math.log(width * height), aspect, abs(aspect)),
             *(mean / 255, log_contrast, skew, peakedness, log_contrast - log_mean),
             *_histogram(whole, mean, contrast),
-            *shape,
-            *_colour(colour, blob),
+            *centre,
+            *bright,
+            *dark,
+            *_colour(colour, bright_blob | dark_blob),
             *_streaks(whole, contrast),
             *_patterns(window),
             *_cooccurrence(window),
@@ -154,12 +165,6 @@ def _middle(crop: np.ndarray) -> np.ndarray:
     return crop[top : top + rows, left : left + columns]
 
 
-def surround(grey: np.ndarray) -> float:
-    """The grey level around the defect: the median of the crop's rim."""
-    rim = np.sort(np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]]))
-    return float(rim[len(rim) // 2])
-
-
 def _histogram(grey: np.ndarray, mean: float, contrast: float) -> list[float]:
     ranked = (np.sort(grey, axis=None) - mean) / (contrast + _FLOOR)
     count = len(ranked)
@@ -168,19 +173,14 @@ def _histogram(grey: np.ndarray, mean: float, contrast: float) -> list[float]:
     return [float(ranked[count * rank // 100]) for rank in _PERCENTILES] + shares
 
 
-def _shape(grey: np.ndarray, pixel_px: float) -> tuple[list[float], np.ndarray]:
-    """Measure the largest blob that stands out from the rim; also return its mask."""
-    difference = cv2.GaussianBlur(grey, (3, 3), 0) - np.float32(surround(grey))
-    strength = np.abs(difference)
-    levels = (strength * np.float32(63 / (strength.max() + _FLOOR))).astype(np.uint8)
-    counts = np.bincount(levels.ravel())
-    limit = threshold_otsu(hist=counts) if np.count_nonzero(counts) > 1 else -1
-    marked = levels > limit
-    labels = np.asarray(label(marked))
-    areas = np.bincount(labels.ravel())[1:]
-    blob = labels == areas.argmax() + 1
-    area, marked_area = int(areas.max()), int(areas.sum())
-    moments = moments_central(blob.astype(np.float64), (0, 0), order=2) / area
+def _shape(
+    strength: np.ndarray, weights: np.ndarray, pixel_px: float
+) -> tuple[list[float], np.ndarray]:
+    """`_SHAPE` of the main blob above zero in `strength`, and that blob's mask."""
+    labels, blob = find_blobs(strength, weights)
+    height, width = blob.shape
+    area = np.count_nonzero(blob)
+    moments = moments_central(blob.astype(np.float64), (height / 2, width / 2), order=2) / area
     down = moments[2, 0] - moments[1, 0] ** 2 + 1 / 12
     across = moments[0, 2] - moments[0, 1] ** 2 + 1 / 12
     spread = math.hypot((down - across) / 2, moments[1, 1] - moments[1, 0] * moments[0, 1])
@@ -188,11 +188,10 @@ def _shape(grey: np.ndarray, pixel_px: float) -> tuple[list[float], np.ndarray]:
     breadth = 4 * math.sqrt(max((down + across) / 2 - spread, 1 / 12))
     edge = np.count_nonzero(blob[1:] != blob[:-1]) + np.count_nonzero(blob[:, 1:] != blob[:, :-1])
     return [
-        math.asinh(float(difference[blob].mean()) / 4),
-        float(difference[marked].sum()) / (float(strength[marked].sum()) + _FLOOR),
-        marked_area / grey.size,
-        math.log(len(areas)),
-        area / marked_area,
+        math.asinh(float(strength[blob].mean()) / 4),
+        area / blob.size,
+        math.log(labels.max()),
+        math.hypot(moments[1, 0] / height, moments[0, 1] / width),
         math.log(length * pixel_px),
         math.log(breadth * pixel_px),
         math.log(length / breadth),
@@ -201,8 +200,22 @@ def _shape(grey: np.ndarray, pixel_px: float) -> tuple[list[float], np.ndarray]:
     ], blob
 
 
+def _centre(difference: np.ndarray, weights: np.ndarray) -> list[float]:
+    """`_CENTRE`: how the middle of the crop differs from its rim."""
+    height, width = difference.shape
+    top, left = height // 3, width // 3
+    ranked = np.sort(difference[top : height - top, left : width - left], axis=None)
+    low, median, high = (float(ranked[len(ranked) * rank // 100]) for rank in (10, 50, 90))
+    mean = float(np.vdot(difference, weights))
+    return [
+        mean / (float(np.vdot(np.abs(difference), weights)) + _FLOOR),
+        (high + low) / (abs(high) + abs(low) + _FLOOR),
+        *(math.asinh(value / 4) for value in (low, median, high)),
+    ]
+
+
 def _colour(levels: np.ndarray, blob: np.ndarray) -> list[float]:
-    """Red and blue over green, in the crop and by how much more in the blob."""
+    """Red and blue over green, in the crop and by how much more in its blobs."""
     if levels.ndim == 2:
         return [0.0] * 4
     tints = [levels[..., channel] - levels[..., 1] for channel in (0, 2)]

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from .features import surround, to_grey
+from .blob import find_blobs, focus, rim, surround
+from .features import to_grey
 
 _GRAIN_SIGMA_PX = 1.5
 _SPAN = 2.0
@@ -30,13 +31,12 @@ class Pose:
     """(2, 2): the matrix logarithm of the ellipse. Unlike an angle, it can be averaged."""
 
     @classmethod
-    def of(cls, grey: np.ndarray) -> "Pose":
-        strength = np.abs(grey - surround(grey))
-        weights = np.maximum(strength - 0.3 * strength.max(), 0) + 1e-6
-        moments = cv2.moments(weights.astype(np.float64))
+    def of(cls, weights: np.ndarray) -> "Pose":
+        """From how much each pixel of (H, W) belongs to the defect."""
+        moments = cv2.moments(weights.astype(np.float64) + 1e-9)
         spread = np.array([[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]])
         values, vectors = np.linalg.eigh(spread / moments["m00"] + 0.5 * np.eye(2))
-        size_px = np.array(grey.shape[::-1], float)
+        size_px = np.array(weights.shape[::-1], float)
         centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5
         return cls(size_px, centre / size_px, vectors * np.log(values) / 2 @ vectors.T)
 
@@ -100,6 +100,12 @@ class Layers:
     structure: np.ndarray
     grain: np.ndarray
     pose: Pose
+    cover: np.ndarray
+    """(H, W, 1): from 0 outside the defect's main blob to 1 inside."""
+    level: np.ndarray
+    """(channels,): the blob's mean difference from the surface around it."""
+    isolation: float
+    """1 for a lone defect on a plain surface; 0 for a texture that fills the crop."""
 
     @classmethod
     def of(cls, crop: np.ndarray, channels: int) -> "Layers":
@@ -113,7 +119,20 @@ class Layers:
         grain = detail * np.sqrt(np.minimum(1, 3 * usual / (energy + 1e-6)), dtype=np.float32)
         structure = levels - grain
         grey = to_grey(structure) if channels == 3 else structure[..., 0]
-        return cls(structure, grain, Pose.of(grey))
+        difference, weights = grey - surround(grey), focus(grey.shape)
+        strength = math.copysign(1, np.vdot(difference, weights**2)) * difference
+        blob = find_blobs(strength, weights)[1]
+        depth = max(float(strength[blob].mean()), 1e-3)
+        beside = ~cv2.dilate(blob.astype(np.uint8), np.ones((5, 5))).astype(bool)
+        cover = (strength / depth).clip(0, 1) * ~beside
+        clutter = float(np.abs(difference[beside]).mean()) if beside.any() else depth
+        isolation = float(np.clip(2 - 5 * clutter / depth, 0, 1))
+        # The main blob of a texture is an accident, and would stretch it for no reason.
+        spread = np.abs(difference)
+        poses = Pose.of(blob).to_vector(), Pose.of(spread).to_vector()
+        pose = Pose.from_vector(isolation * poses[0] + (1 - isolation) * poses[1])
+        level = structure[blob].mean(axis=0) - surround(structure)
+        return cls(structure, grain, pose, cover[..., None], level, isolation)
 
     def structure_at(self, to_source: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
         """The structure through a map as for `warp`, with more surface beyond the crop's edge."""
@@ -123,8 +142,9 @@ class Layers:
         if inside.min() > 0.99:
             return mirrored
         # The mirror image would repeat the defect, so it is held to the levels of the rim.
-        rim = np.sort(np.concatenate([source[0], source[-1], source[:, 0], source[:, -1]]), axis=0)
-        surface = mirrored.clip(rim[len(rim) // 8], rim[-1 - len(rim) // 8])
+        ranked = rim(source)
+        cut = int(len(ranked) * (0.1 + 0.2 * self.isolation))
+        surface = mirrored.clip(ranked[cut], ranked[-1 - cut])
         kept = np.minimum(2 * _blur(inside, _GRAIN_SIGMA_PX), 1)
         return surface + kept * (mirrored - surface)
 

@@ -1,26 +1,30 @@
 """A continuous path of images from one crop to another.
 
 Fading one picture into another shows two defects at once. Here both are first turned and stretched
-onto one ellipse, so that a single defect changes shape, and contrast is kept all the way.
+onto one ellipse, and for most of the way only one of them is shown: a single defect changes its
+shape, level and grain.
 """
 
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from .gallery import to_bytes
-from .layers import Layers, Pose, rotation
+from .layers import Layers, Pose, rotation, warp
+
+_HANDOVER_WIDTH = 0.3
 
 
 @dataclass(frozen=True)
 class Pace:
-    """Exponents on the position: above 1 a property changes late, below 1 early."""
+    """When each property changes along the path: early below 0, late above 0."""
 
-    pose: float = 1.0
-    structure: float = 1.0
-    grain: float = 1.0
-    tone: float = 1.0
+    pose: float = 0.0
+    structure: float = 0.0
+    grain: float = 0.0
+    tone: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,20 +35,30 @@ class Morph:
 
     def at(self, position: float) -> np.ndarray:
         """The uint8 image at `position`, from 0 (the first crop) to 1 (the second)."""
-        pose, maps = self._pose(position**self.pace.pose)
-        ends = (self.start, self.end)
-        one, other = (end.structure_at(to, pose.shape) for end, to in zip(ends, maps, strict=True))
+        tone, grain = _paced(position, self.pace.tone), _paced(position, self.pace.grain)
+        pose, maps = self._pose(_paced(position, self.pace.pose))
+        # A lone defect takes on the other's level within its own outline, so that dark can turn
+        # bright without showing two outlines.
+        step = (self.end.level - self.start.level) * min(self.start.isolation, self.end.isolation)
+        one, other = (
+            layers.structure_at(to_source, pose.shape)
+            + warp(layers.cover, to_source, pose.shape, cv2.BORDER_CONSTANT) * (share * step)
+            for layers, to_source, share in zip(
+                (self.start, self.end), maps, (tone, tone - 1), strict=True
+            )
+        )
         means = one.mean(axis=(0, 1)), other.mean(axis=(0, 1))
-        tone, grain = position**self.pace.tone, position**self.pace.grain
-        # Steep in the middle, so that one crop's structure leads for most of the way.
-        share = position**self.pace.structure
-        share = share**3 / (share**3 + (1 - share) ** 3)
         return to_bytes(
             (1 - tone) * means[0]
             + tone * means[1]
-            + _mix(one - means[0], other - means[1], share, tone)
+            + _mix(one - means[0], other - means[1], self.handover(position), tone)
             + _mix(self.start.grain_at(pose.shape), self.end.grain_at(pose.shape), grain, grain)
         )
+
+    def handover(self, position: float) -> float:
+        """The second crop's share of the structure: 0 or 1 for all but a short stretch."""
+        middle = 0.5 + (1 - _HANDOVER_WIDTH) / 2 * math.tanh(self.pace.structure)
+        return min(max(0.5 + (position - middle) / _HANDOVER_WIDTH, 0), 1)
 
     def _pose(self, share: float) -> tuple[Pose, list[np.ndarray]]:
         """The pose in between, and the maps from its pixels to each crop's."""
@@ -62,6 +76,10 @@ class Morph:
             pose.placement() @ np.linalg.inv(between.placement(angle))
             for pose, angle in zip(poses, angles, strict=True)
         ]
+
+
+def _paced(position: float, pace: float) -> float:
+    return position / (position + (1 - position) * math.exp(1.5 * pace))
 
 
 def _mix(one: np.ndarray, other: np.ndarray, share: float, contrast_share: float) -> np.ndarray:

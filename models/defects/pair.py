@@ -10,17 +10,17 @@ import cv2
 import numpy as np
 
 from ..errors import UsageError
-from .boundary import on_boundary, require_crops, select_samples
+from .boundary import on_boundary, select_samples
 from .classifier import TypeClassifier
 from .eigenimages import Eigenimages
 from .features import FEATURE_NAMES, check_features, extract_features
 from .gallery import Gallery, to_bytes
 from .layers import POSE_VALUES, Layers, Pose, warp
+from .options import SynthesisOptions
+from .records import TooFewSamplesError, pair_refusal
 from .regression import Regression, elastic_net, least_squares
 from .storage import read_parts, write_parts
 
-METHODS = ("textured", "paper")
-REGRESSIONS = ("elastic-net", "least-squares")
 _KIND = "pair model"
 _DONORS = 3
 _CORRECTIONS = 2
@@ -29,34 +29,10 @@ _BRIGHTNESS, _CONTRAST, _GRAIN = map(
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class PairOptions:
-    method: str = "textured"
-    """"paper" is the method as printed; "textured" factors out orientation and keeps grain."""
-    regression: str = "elastic-net"
-    side_px: int = 32
-    """n: the side of an eigenimage."""
-    variance_share: float = 0.95
-    """γ of equation (5)."""
-    mixing: float = 0.5
-    """α of equation (15)."""
-
-    def __post_init__(self) -> None:
-        for name, holds, wanted in (
-            ("method", self.method in METHODS, " or ".join(METHODS)),
-            ("regression", self.regression in REGRESSIONS, " or ".join(REGRESSIONS)),
-            ("side_px", 4 <= self.side_px <= 256, "from 4 to 256"),
-            ("variance_share", 0 < self.variance_share <= 1, "above 0 and at most 1"),
-            ("mixing", 0 <= self.mixing <= 1, "from 0 to 1"),
-        ):
-            if not holds:
-                raise UsageError(f"{name} must be {wanted}, not {getattr(self, name)!r}")
-
-
 @dataclass(frozen=True, eq=False)
 class PairModel:
     pair: tuple[str, str]
-    options: PairOptions
+    options: SynthesisOptions
     samples: Gallery
     """The pair's boundary samples, by rising gap."""
     on_boundary: int
@@ -68,15 +44,21 @@ class PairModel:
 
     @classmethod
     def fit(
-        cls, classifier: TypeClassifier, first: str, second: str, options: PairOptions | None = None
+        cls,
+        classifier: TypeClassifier,
+        first: str,
+        second: str,
+        options: SynthesisOptions | None = None,
     ) -> "PairModel":
         """Fit one pair. Raises `TooFewSamplesError` if either type has too few real crops."""
         indices = classifier.index(first), classifier.index(second)
         if indices[0] == indices[1]:
             raise UsageError(f"a pair needs two different types, not {first!r} twice")
         pair = classifier.types[indices[0]], classifier.types[indices[1]]
-        gallery, options = classifier.gallery, options or PairOptions()
-        require_crops({classifier.types[i]: int(np.sum(gallery.classes == i)) for i in indices})
+        gallery, options = classifier.gallery, options or SynthesisOptions()
+        counts = {classifier.types[i]: int(np.sum(gallery.classes == i)) for i in indices}
+        if refusal := pair_refusal(counts):
+            raise TooFewSamplesError(refusal)
         samples = gallery.take(select_samples(gallery.probabilities, gallery.classes, *indices))
         strict = int(on_boundary(samples.probabilities, *indices).sum())
         return cls(pair, options, samples, strict, classifier.scale, *_fit(samples, options))
@@ -174,7 +156,7 @@ class PairModel:
         header, parts = read_parts(path, _KIND)
         return cls(
             tuple(header["pair"]),
-            PairOptions(**header["options"]),
+            SynthesisOptions(**header["options"]),
             Gallery(**parts["samples"]),
             header["on_boundary"],
             np.array(header["scale"], np.float32),
@@ -183,7 +165,7 @@ class PairModel:
         )
 
 
-def training_set(samples: Gallery, options: PairOptions) -> tuple[np.ndarray, np.ndarray]:
+def training_set(samples: Gallery, options: SynthesisOptions) -> tuple[np.ndarray, np.ndarray]:
     """The samples as (N, n, n, channels) squares, and what was factored out of each.
 
     That is width and height, the a and b of equation (10); for "textured", the whole pose.
@@ -208,7 +190,7 @@ def _layers_of(samples: Gallery) -> list[Layers]:
     return [Layers.of(samples.image(row), samples.channels) for row in range(len(samples))]
 
 
-def _fit(samples: Gallery, options: PairOptions) -> tuple[Eigenimages, Regression]:
+def _fit(samples: Gallery, options: SynthesisOptions) -> tuple[Eigenimages, Regression]:
     squares, factored = training_set(samples, options)
     eigenimages = Eigenimages.fit(squares, variance_share=options.variance_share)
     outputs = np.column_stack([eigenimages.project(squares), factored])  # Equation (10)

@@ -1,5 +1,8 @@
 """What goes into learning types, and what comes out. This module imports no numerical library."""
 
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -13,6 +16,8 @@ UNKNOWN = "unknown"
 """The type of a crop unlike any that was learned."""
 FALSE_ALARM = "false alarm"
 """The type of a region that is no defect: the paper's "false positives from segmentation"."""
+MIN_CROPS_PER_TYPE = 3
+"""For synthesis. A type can be learned from one."""
 
 
 class TooFewSamplesError(UsageError):
@@ -50,7 +55,7 @@ class TypedInspection:
 
     inspection: Inspection
     typings: tuple[Typing, ...]
-    """One for each region that the detector found, in order, even if the part now passes."""
+    """One for each region that the detector found, in order."""
 
 
 @dataclass(frozen=True)
@@ -77,3 +82,25 @@ class Sample:
     typing: Typing
     on_boundary: bool
     """Whether it meets the 5% rule for `pair`."""
+
+
+def type_name(text: str) -> str:
+    """A name as the user wrote it, but for "false alarm", which folders spell in many ways."""
+    if re.fullmatch(r"false[ _-]?alarms?", text, re.IGNORECASE):
+        return FALSE_ALARM
+    return unicodedata.normalize("NFC", text)
+
+
+def find_type(text: str, types: Sequence[str]) -> str:
+    """The one of `types` that `text` names, or a `UsageError` that lists them."""
+    if (name := type_name(text)) not in types:
+        raise UsageError(f"there is no type {text!r}; the types are {', '.join(map(repr, types))}")
+    return name
+
+
+def pair_refusal(counts: Mapping[str, int]) -> str | None:
+    """Why two types with these counts of real crops cannot be synthesised; None if they can."""
+    if min(counts.values()) >= MIN_CROPS_PER_TYPE:
+        return None
+    found = " and ".join(f"{name!r} has {count}" for name, count in counts.items())
+    return f"synthesis needs at least {MIN_CROPS_PER_TYPE} real crops of each type, but {found}"
