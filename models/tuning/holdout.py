@@ -1,0 +1,83 @@
+"""Which labelled images are held back, and whether a new version is no worse on them."""
+
+import hashlib
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from .limit import Verdicts
+from .options import TuningOptions
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """What the split needs to know of an image."""
+
+    content: str
+    """The same for two copies of one file, which then stay on the same side."""
+    defect_type: str | None
+    masked: bool
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How one version does on the held-back images. Without masks it has no accuracy."""
+
+    accuracy: float | None
+    verdicts: Verdicts
+
+
+def hold_back(
+    images: Sequence[Labelled], *, share: float, seed: int, trained_on: Collection[str] = ()
+) -> list[bool]:
+    """Whether each image is held back. It goes by content, not by name or order.
+
+    Good, masked and unmasked images are split apart, each evenly across the defect types, and
+    two or more of a sort leave one on either side. An image that the recipe was `trained_on`
+    would flatter it, so it is never held back.
+    """
+    sorts: dict[tuple[bool, bool], list[tuple[str, bytes, str]]] = {}
+    seen = set(trained_on)
+    for image in sorted(images, key=lambda each: (not each.masked, each.defect_type or "")):
+        if image.content not in seen:
+            seen.add(image.content)
+            lot = hashlib.sha256(f"{seed} {image.content}".encode()).digest()
+            sort = sorts.setdefault((image.defect_type is None, image.masked), [])
+            sort.append((image.defect_type or "", lot, image.content))
+    held: set[str] = set()
+    for sort in sorts.values():
+        sort.sort()
+        count = min(max(round(share * len(sort)), 1), len(sort) - 1)
+        held.update(sort[int((step + 0.5) * len(sort) / count)][2] for step in range(count))
+    return [image.content in held for image in images]
+
+
+def objections(before: Standing, after: Standing, options: TuningOptions) -> list[str]:
+    """Each way in which the new version is worse; none means that it may become active.
+
+    A limit that was set for a cost or an escape rate trades one error for the other, so it is
+    judged by what it was set for. Otherwise neither error may rise.
+    """
+    found = []
+    if before.accuracy is not None and (after.accuracy or 0.0) < before.accuracy:
+        found.append(f"accuracy fell from {before.accuracy:.4f} to {after.accuracy:.4f}")
+    old, new = before.verdicts, after.verdicts
+    more_escapes = new.escapes > old.escapes
+    more_rejects = new.false_rejects > old.false_rejects
+    # Rejecting most good parts meets any escape rate and stops the line: a person must choose it.
+    tolerable = new.false_reject_rate <= 0.5
+    if options.cost_ratio is not None:
+        was, now = (each.cost(options.cost_ratio, options.defect_rate) for each in (old, new))
+        if now <= was:
+            more_escapes, more_rejects = False, more_rejects and not tolerable
+    elif options.escape_rate is not None:
+        if new.escape_rate <= options.escape_rate and new.false_rejects < old.false_rejects:
+            more_escapes = False
+        if old.escape_rate > options.escape_rate and new.escapes < old.escapes and tolerable:
+            more_rejects = False
+    if more_escapes:
+        found.append(f"escapes rose from {old.escapes} to {new.escapes} of {new.defective}")
+    if more_rejects:
+        found.append(
+            f"false rejects rose from {old.false_rejects} to {new.false_rejects} of {new.good}"
+        )
+    return found

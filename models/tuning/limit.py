@@ -1,0 +1,97 @@
+"""The verdict's limit from labelled scores. This module imports no numerical library."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from itertools import pairwise
+from typing import Any
+
+from .options import TuningOptions
+
+LOWEST_SCALE, HIGHEST_SCALE = 0.01, 100.0
+_MARGIN = 1.1
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """The wrong verdicts among some defective and some good parts."""
+
+    escapes: int
+    defective: int
+    false_rejects: int
+    good: int
+
+    @property
+    def escape_rate(self) -> float:
+        return self.escapes / max(self.defective, 1)
+
+    @property
+    def false_reject_rate(self) -> float:
+        return self.false_rejects / max(self.good, 1)
+
+    def cost(self, cost_ratio: float, defect_rate: float | None) -> float:
+        """The cost per part, in false rejects, on a line with this share of defective parts."""
+        if defect_rate is None:
+            return (cost_ratio * self.escapes + self.false_rejects) / (self.defective + self.good)
+        escaping = cost_ratio * defect_rate * self.escape_rate
+        return escaping + (1 - defect_rate) * self.false_reject_rate
+
+
+@dataclass(frozen=True)
+class Point:
+    """What one limit, as a multiple of the calibrated one, does to the labelled images."""
+
+    limit_scale: float
+    verdicts: Verdicts
+
+    def to_json(self) -> dict[str, Any]:
+        return {"limit_scale": self.limit_scale, **asdict(self.verdicts)}
+
+
+def trade_off(good: Sequence[float], defective: Sequence[float]) -> list[Point]:
+    """Each distinct outcome, by rising limit. An infinite score rejects at every limit.
+
+    A limit stands midway, by ratio, between two neighbouring scores, so none sits on an image.
+    """
+    good, defective = sorted(good), sorted(defective)
+    finite = filter(math.isfinite, (*good, *defective))
+    scores = sorted({min(max(score, LOWEST_SCALE), HIGHEST_SCALE) for score in finite})
+    limits = [1.0]
+    if scores:
+        between = [math.sqrt(low * high) for low, high in pairwise(scores)]
+        lowest, highest = scores[0] / _MARGIN, scores[-1] * _MARGIN
+        limits = [max(lowest, LOWEST_SCALE), *between, min(highest, HIGHEST_SCALE)]
+    return [
+        Point(
+            limit,
+            Verdicts(
+                escapes=bisect_left(defective, limit),
+                defective=len(defective),
+                false_rejects=len(good) - bisect_left(good, limit),
+                good=len(good),
+            ),
+        )
+        for limit in limits
+    ]
+
+
+def allowed_escapes(escape_rate: float, defective: int) -> int:
+    """How many of these may escape; -1 if even none cannot vouch for so low a rate.
+
+    A limit that lets k of n images through lets up to (k + 1)/(n + 1) of new parts through.
+    """
+    return math.floor(escape_rate * (defective + 1) + 1e-9) - 1
+
+
+def choose_limit(curve: Sequence[Point], options: TuningOptions) -> Point:
+    """The least cost, or the fewest false rejects within the escape rate; then fewest escapes."""
+
+    def badness(point: Point) -> tuple[float, ...]:
+        verdicts = point.verdicts
+        if options.cost_ratio is not None:
+            return verdicts.cost(options.cost_ratio, options.defect_rate), verdicts.escapes
+        allowed = max(allowed_escapes(options.escape_rate or 0.0, verdicts.defective), 0)
+        return max(verdicts.escapes - allowed, 0), verdicts.false_rejects, verdicts.escapes
+
+    return min(curve, key=badness)

@@ -1,0 +1,137 @@
+"""Algorithms 1 and 2 as a state machine: give it accuracies, and it names the next candidates."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from ..detection.options import Options
+from .options import TuningOptions
+from .records import Candidate, Rule, Trial, best_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    """Where one search stands. It is finished once it has no `candidates`; `best` is its answer.
+
+    Attributes:
+        fixed: holds the value of the parameter that this round does not vary.
+        low, high: this round's interval.
+        iteration: N_m, the pass of Algorithm 1.
+        narrowings: the rounds that this call of Algorithm 2 has finished.
+        leader: the best that this call of Algorithm 2 has seen.
+        best: the pair that the last whole pass of Algorithm 1 kept.
+    """
+
+    tolerance: float
+    max_rounds: int
+    steps: int
+    sparsities: tuple[float, float]
+    cuts: tuple[int, int]
+    fixed: Candidate
+    low: float
+    high: float
+    varies_sparsity: bool = True
+    iteration: int = 1
+    narrowings: int = 0
+    leader: Trial | None = None
+    best: Trial | None = None
+    finished: bool = False
+
+    @property
+    def parameter(self) -> str:
+        return "sparsity" if self.varies_sparsity else self.fixed.rule.parameter
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        if self.finished:
+            return []
+        if self.varies_sparsity:
+            return [replace(self.fixed, sparsity=value) for value in self._values()]
+        return [replace(self.fixed, cut=int(value)) for value in self._values()]
+
+    def after(self, accuracies: Sequence[float]) -> "Search":
+        """The next state, given the mean accuracy of each of `candidates`."""
+        trials = [Trial(*pair) for pair in zip(self.candidates, accuracies, strict=True)]
+        # The sort is stable, so a tie goes to the lower value.
+        top = sorted(range(len(trials)), key=lambda index: -accuracies[index])[:2]
+        leader = best_of([self.leader, trials[top[0]]])
+        assert leader is not None
+        values = self._values()
+        low, high = values[min(top)], values[max(top)]
+        if (
+            accuracies[top[0]] - accuracies[top[-1]] > self.tolerance
+            and self.narrowings + 1 < self.max_rounds
+            and (low, high) != (values[0], values[-1])
+        ):
+            return replace(self, low=low, high=high, narrowings=self.narrowings + 1, leader=leader)
+        if self.varies_sparsity:
+            return self._turn(leader.candidate, self.cuts)
+        return self._end_iteration(leader)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Search":
+        def candidate(held: Mapping[str, Any]) -> Candidate:
+            return Candidate(Rule(held["rule"]), held["sparsity"], held["cut"])
+
+        values = {**data, "fixed": candidate(data["fixed"])}
+        values |= {name: tuple(data[name]) for name in ("sparsities", "cuts")}
+        for name in ("leader", "best"):
+            if data[name] is not None:
+                values[name] = Trial(candidate(data[name]["candidate"]), data[name]["accuracy"])
+        return cls(**values)
+
+    def _values(self) -> list[float]:
+        span = self.high - self.low
+        spaced = [self.low + step / self.steps * span for step in range(self.steps + 1)]
+        if self.varies_sparsity:
+            # Rounded, an interval's ends are the very values that were scored a round earlier.
+            return sorted({float(f"{value:.6g}") for value in spaced})
+        return sorted({math.floor(value + 0.5) for value in spaced})
+
+    def _turn(self, fixed: Candidate, interval: tuple[float, float]) -> "Search":
+        """Call Algorithm 2 afresh, for the other parameter."""
+        return replace(
+            self,
+            fixed=fixed,
+            low=interval[0],
+            high=interval[1],
+            varies_sparsity=not self.varies_sparsity,
+            narrowings=0,
+            leader=None,
+        )
+
+    def _end_iteration(self, found: Trial) -> "Search":
+        gain = found.accuracy - (self.best.accuracy if self.best else 0.0)
+        if gain < 0:
+            return replace(self, finished=True)
+        if gain <= self.tolerance or self.iteration >= self.max_rounds:
+            return replace(self, best=found, finished=True)
+        following = self._turn(found.candidate, self.sparsities)
+        return replace(following, best=found, iteration=self.iteration + 1)
+
+
+def start_searches(recipe: Options, options: TuningOptions) -> tuple[Search, ...]:
+    """Step 1 of Algorithm 1, once for each rule that is to be tried."""
+    sparsities = (options.min_sparsity, options.max_sparsity or recipe.max_sparsity)
+
+    def start(rule: Rule) -> Search:
+        cuts, cut = (options.fewest_regions, options.most_regions), options.most_regions
+        if rule is Rule.UNIVERSAL:
+            cuts = (options.min_threshold, options.max_threshold)
+            cut = min(max(recipe.threshold, cuts[0]), cuts[1])
+        return Search(
+            tolerance=options.tolerance,
+            max_rounds=options.max_rounds,
+            steps=options.steps,
+            sparsities=sparsities,
+            cuts=cuts,
+            fixed=Candidate(rule, recipe.sparsity, cut),
+            low=sparsities[0],
+            high=sparsities[1],
+        )
+
+    return tuple(map(start, options.rules(recipe.method)))
