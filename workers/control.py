@@ -7,6 +7,7 @@ from ..models.store import presence, transitions
 from ..models.store.errors import ConflictError
 from ..models.store.jobs import FLEET, UNSUCCESSFUL, Job, get_job, open_job_ids
 from .kinds import get_kind
+from .liveness import bury_dead_workers
 from .rounds import stop_jobs
 from .service import Service
 
@@ -51,9 +52,10 @@ def retry_job(service: Service, job_id: int) -> None:
 def resume_jobs(service: Service) -> list[int]:
     """Take over the jobs of embedded workers that have died; return the ids now to wait for.
 
-    A process that was killed a moment ago still looks alive, so this waits, at most a lease,
-    until each one with open jobs has either renewed its row or let it expire.
+    A process that was just killed on another host still looks alive, so this waits, at most a
+    lease, until each one with open jobs has either renewed its row or let it expire.
     """
+    bury_dead_workers(service)
     first_seen: dict[str, float] = {}
     while True:
         with service.database.read() as connection:

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 from celery.concurrency.thread import TaskPool
 from celery.exceptions import WorkerTerminate
-from celery.worker.consumer import Consumer
 from kombu.transport import memory
 
 from .broker import PUBLISHED_HEADER, Broker, celery_app, register_tasks
 from .kinds import Queue
+from .liveness import LifeLock
 from .runner import run_job
 
 if TYPE_CHECKING:
@@ -38,6 +38,10 @@ class _Channel(memory.Channel):
     def _put(self, queue: str, message: Any, **options: Any) -> None:
         super()._put(queue, message, **options)
         self._mailbox.stirred.set()
+
+    def basic_ack(self, *arguments: Any, **options: Any) -> None:
+        super().basic_ack(*arguments, **options)
+        self._mailbox.stirred.set()  # a slot is free
 
     def _get_many(self, queues: Sequence[str], timeout: float | None = None) -> None:
         for queue in sorted(queues):
@@ -66,14 +70,6 @@ class Transport(memory.Transport):
             raise TimeoutError from None
 
 
-class _Consumer(Consumer):
-    def call_soon(self, *arguments: Any, **options: Any) -> Any:
-        # A finished task frees its slot only once the consumer's loop has acknowledged it.
-        promise = super().call_soon(*arguments, **options)
-        self.app.conf.broker_transport_options["mailbox"].stirred.set()  # pyright: ignore[reportOptionalMemberAccess]
-        return promise
-
-
 class _Pool(TaskPool):
     def __init__(self, *arguments: Any, app: Any, **options: Any) -> None:
         super().__init__(*arguments, app=app, **options)
@@ -88,6 +84,7 @@ class EmbeddedBroker(Broker):
     def __init__(self, service: "Service") -> None:
         self._service = service
         self._mailbox = _Mailbox()
+        self._alive = LifeLock(service)
         self.app = celery_app(
             "memory://",
             broker_transport=f"{__name__}:Transport",
@@ -103,7 +100,6 @@ class EmbeddedBroker(Broker):
             hostname="embedded@localhost",
             concurrency=slots,
             pool_cls=_Pool,
-            consumer_cls=_Consumer,
             without_heartbeat=True,
             without_mingle=True,
             without_gossip=True,
@@ -125,3 +121,4 @@ class EmbeddedBroker(Broker):
     def close(self) -> None:
         self._mailbox.closed = True
         self._mailbox.stirred.set()
+        self._alive.release()

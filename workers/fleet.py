@@ -66,7 +66,7 @@ def _retry_crashes_at_once(service: Service) -> None:
 
     def expire(job_id: int) -> None:
         with suppress(OutageError), service.database.write() as connection:
-            transitions.expire(connection, job_id, service.name)
+            transitions.expire(connection, service.name, job_id)
 
     def on_failure(args: Sequence[Any], **_: object) -> None:
         # Off Celery's loop, which a slow database would stall.

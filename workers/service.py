@@ -133,9 +133,9 @@ class Service:
             return
         self.closing.set()
         self.sweeper.stop()
-        if self._broker is not None:
-            self._broker.close()
         with suppress(OutageError):  # their leases will run out instead
             self.heartbeat.stop()
+        if self._broker is not None:
+            self._broker.close()
         self.storage.close()
         self.database.close()

@@ -8,6 +8,7 @@ from ..models.store import transitions
 from ..models.store.errors import OutageError
 from ..models.store.jobs import FLEET
 from .kinds import Queue
+from .liveness import bury_dead_workers
 from .periodic import Periodic
 from .quarantine import MAX_LOSSES
 from .rounds import advance, run_ended_hook
@@ -42,6 +43,7 @@ class Sweeper(Periodic):
     def adopt(self) -> None:
         """Take over the jobs of embedded workers that have died, and never of one that lives."""
         service = self._service
+        bury_dead_workers(service)
         with service.database.read() as connection:
             owners = transitions.abandoned_owners(connection, but=(FLEET, service.owner))
         if owners:

@@ -29,8 +29,7 @@ _Stored = Annotated[str | None, typer.Option(help="Stored with each result.")]
 def inspect(
     recipe: RecipeName,
     paths: Annotated[
-        list[Path],
-        typer.Argument(metavar="PATH", help="Files, or folders to search.", readable=False),
+        list[Path], typer.Argument(metavar="PATH", help="Files or folders.", readable=False)
     ],
     overlays: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Draw each result into this folder.")

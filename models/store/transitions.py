@@ -154,9 +154,11 @@ def release(connection: sa.Connection, job: Job, why: str | None, *, lost: bool 
     return _change(connection, _UPDATE_HELD, job, stage=why, **values)
 
 
-def expire(connection: sa.Connection, job_id: int, worker: str) -> None:
-    """End a lease now, because its worker has seen the process that held it die."""
-    held = (_own.id == job_id, _own.state == State.RUNNING, _own.worker == worker)
+def expire(connection: sa.Connection, worker: str, job_id: int | None = None) -> None:
+    """End a worker's leases now, or one of them, because their process is known to be dead."""
+    held = [_own.state == State.RUNNING, _own.worker == worker]
+    if job_id is not None:
+        held.append(_own.id == job_id)
     connection.execute(jobs.update().where(*held), {"lease_until_s": 0.0})
 
 

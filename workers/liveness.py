@@ -1,0 +1,40 @@
+"""Notice at once that an embedded worker on this host has died, ahead of its lease.
+
+Each holds a file lock while it lives, which the operating system frees when it does not.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+
+from ..models.store import presence, transitions
+
+if TYPE_CHECKING:
+    from .service import Service
+
+
+class LifeLock:
+    def __init__(self, service: "Service") -> None:
+        self._path = _folder(service) / service.name
+        self._lock = FileLock(self._path, thread_local=False)
+        self._lock.acquire()
+
+    def release(self) -> None:
+        self._lock.release()
+        self._path.unlink(missing_ok=True)
+
+
+def bury_dead_workers(service: "Service") -> None:
+    """End the presence and the leases of each worker whose lock is free."""
+    for path in _folder(service).iterdir():
+        with suppress(Timeout):
+            with FileLock(path, blocking=False), service.database.write() as connection:
+                presence.withdraw(connection, path.name)
+                transitions.expire(connection, path.name)
+            path.unlink(missing_ok=True)
+
+
+def _folder(service: "Service") -> Path:
+    return service.settings.folder("alive")
