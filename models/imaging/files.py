@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path, PurePath
 
@@ -30,8 +30,13 @@ def is_junk_folder(name: str) -> bool:
     return name.startswith(".") or name.lower() in _JUNK_FOLDERS
 
 
-def walk_files(folder: Path) -> Iterator[Path]:
-    """Every visible file under a folder, sorted. Links are followed, to each folder once."""
+def walk_files(
+    folder: Path, on_error: Callable[[Path, OSError], object] | None = None
+) -> Iterator[Path]:
+    """Every visible file under a folder, sorted. Links are followed, to each folder once.
+
+    A folder that cannot be listed is an error, unless `on_error` takes note of it.
+    """
     seen: set[str] = set()
     found: list[Path] = []
     folders, links = [folder], []
@@ -46,6 +51,9 @@ def walk_files(folder: Path) -> Iterator[Path]:
             with os.scandir(current) as scan:
                 entries = sorted(scan, key=lambda entry: entry.name, reverse=True)
         except OSError as error:
+            if on_error is not None:
+                on_error(current, error)
+                continue
             raise UsageError(f"{current}: the folder cannot be read ({error.strerror})") from None
         for entry in entries:
             path = current / entry.name
