@@ -14,6 +14,9 @@ class Method(StrEnum):
     ORIGINAL = "original"
 
 
+DEFAULT_METHOD = Method.SPARSE
+
+
 class Side(StrEnum):
     """Which threshold with at least η regions equation (4) takes: the lowest or the highest."""
 
@@ -123,7 +126,7 @@ class Options:
 MAX_GRID = 160
 
 _DEFAULTS: dict[Method, dict[str, Any]] = {
-    Method.SPARSE: {"threshold_side": Side.FALLING, "max_size_px": 100_000},
+    Method.SPARSE: {"threshold_side": Side.FALLING, "min_regions": 20, "max_size_px": 100_000},
     Method.PAPER: {"grid": 5, "sparsity": 0.1, "min_regions": 1000},
     Method.ORIGINAL: {"resolution": 64, "sparsity": 0.1},
 }

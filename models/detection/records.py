@@ -91,3 +91,5 @@ class TrainingReport:
     brightness: tuple[float, ...]
     poses: tuple[Pose, ...]
     warnings: tuple[str, ...] = ()
+    choice: str | None = None
+    """Why `auto` took the method that it did."""

@@ -1,0 +1,132 @@
+"""One image's verdict, and the maps behind it."""
+
+from dataclasses import replace
+from functools import cached_property, partial
+
+import cv2
+import numpy as np
+
+from .alignment import resample
+from .frame import FrameFigures
+from .heat import heat_map, quantise, score_of
+from .model import Layer, cells_of
+from .options import Method
+from .records import Inspection, Region, Verdict
+from .regions import find_regions
+from .survey import digest
+from .threshold import adaptive_threshold, classify, open_and_close, threshold_table
+from .training import Learned
+from .view import View
+
+_UNLIKE_SHARE = 0.35
+_UNLIKE = "the image does not show this part: it is missing, far out of place or another part"
+
+
+class Scene:
+    """A viewed image, with the work that does not depend on λ done at most once."""
+
+    def __init__(self, learned: Learned, image: np.ndarray, *, leave_out: bool = False) -> None:
+        self._learned = learned
+        self._coders = learned.model.coders
+        self.view: View = self._coders.viewer.view(image)
+        self._cells = cells_of(self._coders.viewer, self.view, learned.options.solved_grid)
+        own = digest(self.view) if leave_out else None
+        self._without = learned.digests.index(own) if own in learned.digests else -1
+
+    def code(self, sparsity: float) -> np.ndarray:
+        return self._coders.dictionary.code(self._cells, sparsity, self._without)
+
+    def layers(self, code: np.ndarray, limit_scale: float) -> list[Layer]:
+        layers = self._learned.model.pixel_layers(self.view, code) + self._other_layers
+        return [replace(layer, limit=layer.limit * limit_scale) for layer in layers]
+
+    def levels(self, code: np.ndarray) -> np.ndarray:
+        """R′, the uint8 image that equation (3) classifies, at the output resolution."""
+        viewer = self._coders.viewer
+        if self._coders.codebooks:
+            return quantise(heat_map(viewer, self.view, self.layers(code, 1.0)))
+        return cv2.convertScaleAbs(self._coders.dictionary.residual(viewer, self.view, code))
+
+    @cached_property
+    def _other_layers(self) -> list[Layer]:
+        return self._learned.model.other_layers(self.view, self._without)
+
+
+class Explanation:
+    """`inspection` is ready at once. The maps, of the image's size, are made when first read."""
+
+    def __init__(self, learned: Learned, scene: Scene, limit_scale: float) -> None:
+        self._learned, self._scene, self._view = learned, scene, scene.view
+        self._viewer = learned.model.coders.viewer
+        self._dictionary = learned.model.coders.dictionary
+        self._limit_scale = limit_scale
+        self._code = scene.code(learned.options.sparsity)
+        self._layers = scene.layers(self._code, limit_scale)
+        self.inspection = self._judge()
+
+    @cached_property
+    def heat(self) -> np.ndarray:
+        """float32, with the limit at 1.0."""
+        return heat_map(self._viewer, self._view, self._layers)
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        """The paper's raw mask, equations (3) and (4), which marks something on good parts too."""
+        options, aligned = self._learned.options, bool(self._learned.model.coders.codebooks)
+        reusable = aligned and self._limit_scale == 1
+        levels = quantise(self.heat) if reusable else self._scene.levels(self._code)
+        levels = open_and_close(levels, options.kernel_size_px)
+        sizes = {"min_size_px": options.min_size_px, "max_size_px": options.max_size_px}
+        threshold = options.threshold
+        if options.method is not Method.ORIGINAL:
+            enough = options.min_regions if options.threshold_side == "falling" else None
+            table = threshold_table(levels, **sizes, truth=None, enough_regions=enough)
+            threshold = adaptive_threshold(
+                table.regions, options.min_regions, options.threshold_side
+            )
+        mask = classify(levels, threshold, **sizes)
+        return mask if aligned else self._in_image(mask.astype(np.float32)) >= 0.5
+
+    @cached_property
+    def reconstruction(self) -> np.ndarray:
+        """D′α where the image has the part: what a good part would have looked like."""
+        canvas = self._dictionary.reconstruction(self._viewer, self._view, self._code)
+        picture = self._in_image(canvas).clip(0, self._viewer.format.white)
+        return np.rint(picture).astype(self._view.fine.dtype)
+
+    def _in_image(self, canvas: np.ndarray) -> np.ndarray:
+        matrix = np.linalg.inv(self._view.to_image @ self._view.matrix)
+        return resample(canvas, matrix, self._view.image_shape)
+
+    def _judge(self) -> Inspection:
+        viewer, view, options = self._viewer, self._view, self._learned.options
+        figures = FrameFigures.of(viewer, view)
+        score = score_of(self._layers)
+        reason = self._learned.frame.fault(figures)
+        if reason is None and score >= 1 and self._is_unlike():
+            reason = _UNLIKE
+        regions: list[Region] = []
+        if reason is not None:
+            score, (height, width) = max(score, 1.0), view.image_shape
+            regions = [Region(0, 0, width, height, width * height, score)]
+        elif score >= 1:
+            residual_in = partial(self._dictionary.residual_in, viewer, view, self._code)
+            regions, dropped_px = find_regions(viewer, view, self._layers, options, residual_in)
+            score = regions[0].score if regions else dropped_px / options.smallest_defect_px
+        return Inspection(
+            Verdict.REJECT if regions else Verdict.PASS,
+            score,
+            tuple(regions),
+            reason,
+            view.pose,
+            figures.mean / self._learned.frame.typical_mean,
+        )
+
+    def _is_unlike(self) -> bool:
+        if self._view.match < 0.5 * self._viewer.good_match:
+            return True
+        return any(
+            np.count_nonzero(layer.values >= layer.limit) > _UNLIKE_SHARE * layer.values.size
+            for layer in self._layers
+            if layer.peak >= 1
+        )

@@ -1,0 +1,83 @@
+"""Faults of a whole frame: black, blank, saturated or blurred. Such a frame never passes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .alignment import to_grey
+from .view import View, Viewer
+
+_SAMPLED_LINES = 48
+
+
+@dataclass(frozen=True)
+class FrameFigures:
+    mean: float
+    """From 0 to 1."""
+    contrast: float
+    """Standard deviation over the mean."""
+    clipped: float
+    """The share of pixels at white."""
+    sharpness: tuple[float, float]
+    """The steepest slopes across and down, over the standard deviation."""
+
+    @classmethod
+    def of(cls, viewer: Viewer, view: View) -> "FrameFigures":
+        roi = viewer.roi_on(viewer.small_shape)
+        grey = view.raw[::2, ::2].ravel() if roi is None else view.raw[roi]
+        mean, deviation = float(grey.mean()), float(grey.std())
+        image, scale = view.levels[-1], viewer.format.white * (float(view.raw.std()) + 1e-3)
+        rows = image[:: -(-len(image) // _SAMPLED_LINES)]
+        columns = image[:, :: -(-image.shape[1] // _SAMPLED_LINES)].swapaxes(0, 1)
+        return cls(
+            mean,
+            deviation / (mean + 0.01),
+            float(np.mean(grey > 0.98)),
+            (_steepest(rows) / scale, _steepest(columns) / scale),
+        )
+
+
+@dataclass(frozen=True)
+class FrameLimits:
+    """Bounds wide enough that ordinary changes of light never reach them."""
+
+    typical_mean: float
+    least_mean: float
+    least_contrast: float
+    most_clipped: float
+    least_sharpness: tuple[float, float]
+
+    @classmethod
+    def fit(cls, frames: Sequence[FrameFigures]) -> "FrameLimits":
+        """A fifth of `frames` may themselves be faulty."""
+        low_mean, contrast, across, down = np.quantile(
+            [(frame.mean, frame.contrast, *frame.sharpness) for frame in frames], 0.2, axis=0
+        ).tolist()
+        clipped = float(np.quantile([frame.clipped for frame in frames], 0.8))
+        return cls(
+            typical_mean=max(float(np.median([frame.mean for frame in frames])), 1e-6),
+            least_mean=0.25 * low_mean,
+            least_contrast=0.2 * contrast,
+            most_clipped=clipped + 0.7 * (1 - clipped),
+            least_sharpness=(0.4 * across, 0.4 * down),
+        )
+
+    def fault(self, frame: FrameFigures) -> str | None:
+        share = frame.mean / self.typical_mean
+        if frame.mean < self.least_mean:
+            return f"the frame is black or far too dark: {share:.0%} of the usual brightness"
+        if frame.clipped > self.most_clipped:
+            return f"the frame is saturated: {frame.clipped:.0%} of it is white"
+        if frame.contrast < self.least_contrast:
+            return "the frame is blank: the part is missing or hidden"
+        if any(np.less(frame.sharpness, self.least_sharpness)):
+            return "the frame is badly blurred: out of focus, or taken in motion"
+        return None
+
+
+def _steepest(lines: np.ndarray) -> float:
+    grey = to_grey(np.ascontiguousarray(lines)).astype(np.float32)
+    slopes = np.abs(grey[:, 2:] - grey[:, :-2]).ravel()
+    count = max(len(slopes) // 200, 4)
+    return float(np.partition(slopes, -count)[-count:].mean())

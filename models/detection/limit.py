@@ -1,0 +1,60 @@
+"""A limit for a false-reject rate, from the leave-one-out scores of good images alone."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Tail:
+    """The highest scores, taken to fall off exponentially above `start`.
+
+    The greatest of 20 scores would reject about 5% of good parts, so a limit for 1% has to lie
+    beyond every score seen.
+    """
+
+    scores: np.ndarray
+    used: int
+    start: float
+    mean_excess: float
+
+    @classmethod
+    def fit(cls, scores: np.ndarray) -> "Tail":
+        ordered = np.sort(np.asarray(scores, np.float64))[::-1]
+        used = max(min(len(ordered) // 2, max(10, len(ordered) // 8)), 1)
+        start = float(ordered[used])
+        # Scores that all but coincide are luck, not a promise about the next part.
+        excess = max(float(ordered[:used].mean()) - start, 0.02 * abs(start), 1e-6)
+        return cls(ordered, used, start, excess)
+
+    def limit(self, rate: float) -> float:
+        """The score that a share `rate` of new good parts exceed, allowing for the fit's error."""
+        share = (self.used + 1) / (len(self.scores) + 1)
+        if rate >= share:
+            return max(float(np.quantile(self.scores, 1 - rate)), 1e-6)
+        return self.start + self.mean_excess * self.used * math.expm1(
+            math.log(share / rate) / self.used
+        )
+
+    def rate_range(self, limit: float) -> tuple[float, float]:
+        """A 90% interval for the share of good parts that `limit` rejects."""
+        rng, draws = np.random.default_rng(0), 4000
+        above = int(np.count_nonzero(self.scores > limit)) if limit < self.start else self.used
+        rates = rng.beta(above + 1, max(len(self.scores) - above, 1), draws)
+        decay = rng.gamma(self.used, size=draws) / (self.used * self.mean_excess)
+        low, high = np.quantile(rates * np.exp(-max(limit - self.start, 0) * decay), (0.05, 0.95))
+        return float(low), float(high)
+
+
+def outlier_fence(scores: np.ndarray) -> float:
+    """The score above which a training image is taken for a bad part.
+
+    It rests on the median and the upper quartile, which a few bad parts cannot move, and lies far
+    enough out that the odd but good images, which the limit needs, stay in.
+    """
+    median, upper = np.quantile(scores, (0.5, 0.8))
+    return float(max(upper + _FENCE_STEPS * (upper - median), 2 * median))
+
+
+_FENCE_STEPS = 8

@@ -1,0 +1,45 @@
+"""Which training images are the same part twice, and which few cover all the others."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+_SAME_PART = 0.3
+"""Of the usual distance between two good parts."""
+_COVER = 3
+"""Each image is covered by this many atoms, so a rare variant keeps some when one is left out."""
+
+
+def distances(thumbnails: Sequence[np.ndarray]) -> np.ndarray:
+    """The Euclidean distance between each two thumbnails."""
+    rows = np.array([thumbnail.ravel() for thumbnail in thumbnails], np.float64)
+    rows -= rows.mean(axis=0)
+    products = rows @ rows.T
+    lengths = np.diag(products)
+    return np.sqrt(np.maximum(lengths[:, None] + lengths - 2 * products, 0))
+
+
+def distinct(apart: np.ndarray) -> list[int]:
+    """The first of each group of near duplicates, given `distances`.
+
+    A second photo of a part would reconstruct the first, and so make the limit too tight.
+    """
+    usual = np.median(np.sort(apart, axis=1)[:, max(len(apart) // 4, 1) % len(apart)])
+    kept: list[int] = []
+    for index in range(len(apart)):
+        if not (apart[index, kept] <= _SAME_PART * usual).any():
+            kept.append(index)
+    return kept
+
+
+def cover(apart: np.ndarray, count: int) -> list[int]:
+    """Up to `count` images, each added where the others leave the widest gap."""
+    if len(apart) <= count:
+        return list(range(len(apart)))
+    # Half are spread evenly over the set: gaps alone would collect only its oddest members.
+    chosen = np.linspace(0, len(apart) - 1, max(count // 2, 1)).astype(int).tolist()
+    while len(chosen) < count:
+        gaps = np.sort(apart[:, chosen], axis=1)[:, min(_COVER, len(chosen)) - 1]
+        gaps[chosen] = -1
+        chosen.append(int(np.argmax(gaps)))
+    return sorted(chosen)

@@ -1,0 +1,57 @@
+"""Good images shot again, in simulation, at the edge of the light and pose that a line may see.
+
+Training photos are often taken within minutes of each other. A limit set on them alone would
+reject good parts as soon as the light changed or a fixture wore.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from .alignment import placement
+from .lighting import gain_surface
+from .records import Pose
+from .view import View, Viewer
+
+_CONDITIONS = (  # exposure; tilt across and down; shift across and down, of the width; turn
+    (1.3, 0.0, 0.0, 0.02, 0.007, 3.0),
+    (0.7, 0.1, -0.1, -0.02, -0.013, -3.0),
+    (1.2, -0.1, 0.1, -0.011, 0.02, -1.7),
+    (0.8, -0.15, 0.0, 0.005, -0.02, 1.1),
+)
+_NOISE_LEVELS = 1.0
+
+
+def reshoot(viewer: Viewer, image: np.ndarray, original: View, which: int) -> Iterator[View]:
+    """Two views of `image`, under conditions that `which` picks."""
+    white, shape = viewer.format.white, image.shape
+    for number in (2 * which, 2 * which + 1):
+        exposure, across, down, x, y, turn = _CONDITIONS[number % len(_CONDITIONS)]
+        moved = image
+        if viewer.aligner is not None:
+            # The fractions put each shot at another phase of the pixel grid.
+            pose = Pose(x * shape[1] + 0.37 * number, y * shape[1] + 0.61 * number, turn)
+            matrix = placement(pose, viewer.canvas, shape) @ np.linalg.inv(original.matrix)
+            moved = cv2.warpAffine(
+                image, matrix[:2], shape[1::-1], None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE
+            )
+        # Relative to the reference's light, since the image may already be bright or dark.
+        light = exposure * original.gain[0] * np.array([1, across, down, 0, 0, 0])
+        surface = gain_surface(light, shape)
+        shot = moved * (surface if moved.ndim == 2 else surface[..., None])
+        noise = np.random.default_rng(number).random(shape, np.float32)
+        shot += (noise - 0.5) * np.float32(12**0.5 * _NOISE_LEVELS * white / 255) + 0.5
+        view = viewer.view(shot.clip(0, white, out=shot).astype(image.dtype))
+        yield _within(viewer, view, original)
+
+
+def _within(viewer: Viewer, view: View, original: View) -> View:
+    """Hide the border that the warp made up."""
+    start = np.maximum(view.spans[:, 0], original.spans[:, 0] + 1)
+    stop = np.maximum(np.minimum(view.spans[:, 1], original.spans[:, 1] - 1), start)
+    seen = viewer.small_cover(original.matrix, original.image_shape)
+    small = np.where(seen if view.small.ndim == 2 else seen[..., None], view.small, original.small)
+    spans = np.stack([start, stop], axis=1).clip(0, viewer.fine_shape[1])
+    return replace(view, spans=spans, small=small)

@@ -1,0 +1,125 @@
+"""One look at every training image, keeping what the later passes need."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..errors import ImageError
+from ..imaging.decoding import LazyImages
+from .frame import FrameFigures
+from .intake import as_image
+from .model import cells_of, features_of
+from .network import Network
+from .options import Method, Options
+from .records import Pose
+from .reference import fit_reference, fit_viewer
+from .view import View, Viewer, shrink
+
+Progress = Callable[[float, str], object]
+
+_SAMPLE = 16
+_KEPT_BYTES = 700_000_000
+_THUMBNAIL = (48, 48)
+
+
+@dataclass(frozen=True)
+class Glimpse:
+    digest: str
+    frame: FrameFigures
+    pose: Pose
+    cells: np.ndarray
+    thumbnail: np.ndarray
+
+
+class Survey:
+    """The training images by index. Those that don't fit in memory are read again when needed."""
+
+    def __init__(
+        self,
+        images: Sequence[np.ndarray],
+        names: Sequence[str],
+        options: Options,
+        roi: np.ndarray | None,
+    ) -> None:
+        self._images, self.names, self.options = images, names, options
+        self.glimpses: list[Glimpse] = []
+        self._aligned: dict[int, View] = {}
+        self._small: dict[int, np.ndarray] = {}
+        self._room = _KEPT_BYTES
+        self._sample: dict[int, np.ndarray] = {}
+        self.viewer = self._fit_viewer(roi)
+
+    def look(self, progress: Progress) -> None:
+        for index in range(len(self._images)):
+            progress(index / len(self._images), "reading images")
+            view = self.view(index)
+            self._sample.pop(index, None)
+            self.glimpses.append(
+                Glimpse(
+                    digest(view),
+                    FrameFigures.of(self.viewer, view),
+                    view.pose,
+                    cells_of(self.viewer, view, self.options.solved_grid),
+                    shrink(view.small, _THUMBNAIL),
+                )
+            )
+            if self.viewer.reference is not None:
+                self._small[index] = view.small
+            if view.fine.nbytes <= self._room:
+                self._room -= view.fine.nbytes
+                nothing = np.empty(0)
+                self._aligned[index] = replace(view, levels=(), small=nothing, raw=nothing)
+
+    def image(self, index: int) -> np.ndarray:
+        with self._naming(index):
+            return self.viewer.format.conform(self._read(index))
+
+    def view(self, index: int) -> View:
+        return self.viewer.view(self.image(index))
+
+    def aligned(self, index: int) -> View:
+        """A view that is good for the fine grid only."""
+        return self._aligned.get(index) or self.view(index)
+
+    def features(self, index: int, network: Network | None) -> list[np.ndarray]:
+        return features_of(self._small[index], network)
+
+    def forget_images(self) -> None:
+        self._aligned.clear()
+        self._small.clear()
+
+    def _fit_viewer(self, roi: np.ndarray | None) -> Viewer:
+        count = len(self._images)
+        chosen = np.unique(np.linspace(0, count - 1, _SAMPLE).round().astype(int)).tolist()
+
+        def checked(position: int) -> np.ndarray:
+            index = chosen[position]
+            with self._naming(index):
+                image = as_image(self._read(index))
+            if image.nbytes * len(chosen) <= _KEPT_BYTES // 2:
+                self._sample[index] = image
+            return image
+
+        self.viewer = fit_viewer(LazyImages(checked, len(chosen)), self.options, roi)
+        if self.options.method in (Method.PAPER, Method.ORIGINAL):
+            return self.viewer
+        return fit_reference(self.viewer, LazyImages(lambda n: self.image(chosen[n]), len(chosen)))
+
+    def _read(self, index: int) -> np.ndarray:
+        return self._sample[index] if index in self._sample else self._images[index]
+
+    @contextmanager
+    def _naming(self, index: int) -> Iterator[None]:
+        try:
+            yield
+        except ImageError as error:
+            name = self.names[index]
+            raise ImageError(f"{name}: {str(error).removeprefix(f'{name}: ')}") from error
+
+
+def digest(view: View) -> str:
+    """Equal for two views of the very same image."""
+    return hashlib.blake2b(view.levels[-1].data, digest_size=8).hexdigest()
