@@ -101,6 +101,4 @@ def _report(verb: str, tally: Tally, as_json: bool) -> None:
     if tally.kept:
         say(f"Kept for a review or a label: {counted(tally.kept, 'image')}.")
     if tally.files_waiting:
-        say(
-            f"Stored too recently to free before another hour: {counted(tally.files_waiting, 'file')}."
-        )
+        say(f"In the trash for up to an hour more: {counted(tally.files_waiting, 'file')}.")

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -27,7 +27,7 @@ class Source:
 
     recipe: str
     folder: Path
-    origin: Origin = Origin()
+    origin: Origin = field(default_factory=Origin)
     part_id: re.Pattern[str] | None = None
     """Searched for in the path below the folder; its first group, or all of it, is the part id."""
 
