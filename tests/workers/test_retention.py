@@ -1,0 +1,168 @@
+import os
+import time
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+from sparsight.models.detection.records import Verdict
+from sparsight.models.store import holders, shelves
+from sparsight.models.store.errors import NotFoundError
+from sparsight.models.store.inspections import Frame
+from sparsight.models.store.jobs import NewJob
+from sparsight.models.store.retention import Rule, set_rule
+from sparsight.models.store.tables.base import Id, Text
+from sparsight.workers import retention
+from sparsight.workers.inspection import inspecting_version, submit_inspections
+from sparsight.workers.retention import apply_retention, retention_round, retention_turn
+from sparsight.workers.service import Submission
+from sparsight.workers.waiting import wait_for_results
+
+from harness.inspecting import all_results, inspect
+
+
+@pytest.fixture(autouse=True)
+def _no_pause(monkeypatch):
+    monkeypatch.setattr(shelves, "MOVED_GRACE_S", 0.0)
+
+
+@pytest.fixture
+def line(each_service, add_recipe, dataset):
+    """A service that has passed and rejected some images, all stored two hours ago."""
+    add_recipe(each_service)
+    results = inspect(each_service, sorted(dataset.glob("test/*/*.png")), overlays=True)
+    assert {result.verdict for result in results} == {Verdict.PASS, Verdict.REJECT}
+    age_files(each_service)
+    return each_service
+
+
+def age_files(service):
+    for path in Path(service.storage.root).rglob("*"):
+        os.utime(path, (time.time() - 7200,) * 2)
+
+
+def rule(service, verdict, images=None, results=None):
+    with service.database.write() as connection:
+        set_rule(connection, Rule(Verdict(verdict), images, results))
+
+
+def passed(service):
+    return [result for result in all_results(service) if result.verdict == Verdict.PASS]
+
+
+def stored(service, key):
+    try:
+        return bool(service.storage.get(key))
+    except NotFoundError:
+        return False
+
+
+def test_only_what_a_rule_has_expired_is_removed(line):
+    before = all_results(line)
+    apply_retention(line)
+    rule(line, "pass", images=1)
+    apply_retention(line)
+    assert all_results(line) == before
+
+    rule(line, "pass", images=0)
+    tally = apply_retention(line)
+    assert tally.images == len(passed(line))
+    assert tally.files_deleted == 2 * tally.images
+    for old, new in zip(before, all_results(line), strict=True):
+        kept = old.verdict == Verdict.REJECT
+        assert stored(line, old.image_key) == stored(line, old.overlay_key) == kept
+        assert (new.image_key is not None) == kept
+        assert new.to_json() == old.to_json()
+
+    rule(line, "pass", images=0, results=0)
+    assert apply_retention(line).results == tally.images
+    assert all_results(line) == [each for each in before if each.verdict == Verdict.REJECT]
+
+
+def test_what_a_recipe_a_job_or_a_later_table_uses_stays(line, dataset, monkeypatch):
+    for_job, labelled, reviewed, unused, *_ = all_results(line)
+    (trained_on,) = inspect(line, [next((dataset / "train/good").iterdir())])
+    with line.database.write() as connection:  # never published, so it stays pending
+        Submission(connection, "elsewhere").add([NewJob("train", {}, files=[for_job.image_key])])
+    notes = sa.Table(
+        "notes", sa.MetaData(), sa.Column("photo_key", Text), sa.Column("inspection_id", Id)
+    )
+    known = holders.every_table()
+    monkeypatch.setattr(holders, "every_table", lambda: [*known, notes])
+    with line.database.write() as connection:
+        notes.create(connection)
+        row = {"photo_key": labelled.image_key, "inspection_id": reviewed.id}
+        connection.execute(notes.insert(), row)
+    age_files(line)
+    for verdict in Verdict:
+        rule(line, verdict, images=0, results=0)
+
+    assert apply_retention(line).kept == 1
+    assert all_results(line) == [reviewed]
+    assert all(stored(line, each.image_key) for each in (for_job, labelled, reviewed, trained_on))
+    assert not stored(line, unused.image_key)
+
+
+@pytest.mark.parametrize("moment", ["move_to_trash", "destroy"])
+def test_an_identical_image_that_arrives_meanwhile_is_not_lost(line, monkeypatch, moment):
+    key = passed(line)[0].image_key
+    data, step = line.storage.get(key), getattr(shelves, moment)
+
+    def arrive_first(storage, leaving):
+        if leaving == key:
+            assert storage.put(data) == key
+        step(storage, leaving)
+
+    monkeypatch.setattr(shelves, moment, arrive_first)
+    rule(line, "pass", images=0)
+    apply_retention(line)
+    rule(line, "pass")
+    ids = submit_inspections(line, inspecting_version(line, "part"), [Frame(name="twin", key=key)])
+    assert wait_for_results(line, ids)[0].verdict == Verdict.PASS
+    age_files(line)
+    retention_round(line)
+    assert Path(line.storage.address(key)).read_bytes() == data
+    assert not any(shelves.stored_keys(line.storage, trash=True))
+
+
+def test_a_crash_after_moving_files_loses_none(line, monkeypatch):
+    before = passed(line)
+    rule(line, "pass", images=0)
+    with monkeypatch.context() as patch:
+        patch.setattr(retention.retention, "forget_files", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            apply_retention(line)
+    rule(line, "pass")
+    assert all(stored(line, each.image_key) for each in before)
+    assert apply_retention(line).files_deleted == 0
+    assert all(Path(line.storage.address(each.image_key)).exists() for each in before)
+
+
+def test_rounds_page_through_and_wait_for_their_turn(line, each_site, monkeypatch):
+    monkeypatch.setattr(retention, "_BATCH", 2)
+    before = all_results(line)
+    rule(line, "reject", images=0)
+    with retention_turn(each_site.service()):
+        retention_round(line)
+    assert all_results(line) == before
+    retention_round(line)
+    retention_round(line)
+    assert [stored(line, each.image_key) for each in before] == [
+        each.verdict == Verdict.PASS for each in before
+    ]
+
+
+def test_the_command_sets_previews_and_applies_rules(service, add_recipe, dataset, cli):
+    add_recipe(service)
+    inspect(service, dataset.glob("test/good/*.png"))
+    count = len(passed(service))
+    assert cli("retention").out.count("forever") == 6
+    preview = cli("retention", "set", "pass", "--images", 0, "--dry-run", "--json")
+    assert preview.json["images"] == count > 0
+    assert cli("retention", "apply", "--json").json["images"] == 0
+    cli("retention", "set", "pass", "--images", 0)
+    shown = cli("retention", "set", "pass", "--results", 365, "--json").json["rules"]
+    assert {"verdict": "pass", "images_days": 0, "results_days": 365} in shown
+    assert f"Removed {count} images and 0 results" in cli("retention", "apply").out
+    for wrong in (["--images", "-1"], ["--images", "nan"], ["--images", "soon"], ["--results", 1]):
+        refused = cli("retention", "set", "reject", *wrong)
+        assert (refused.code, refused.err.count("\n")) == (2, 1)
