@@ -26,6 +26,12 @@ def listens(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def private_mb(pid: int) -> float:
+    """Resident memory that no file backs, so that no other process can share it."""
+    memory = psutil.Process(pid).memory_info()
+    return (memory.rss - memory.shared) / 1e6
+
+
 def wait_until(
     condition: Callable[[], T | None], what: str = "the condition", *, timeout_s: float = 90
 ) -> T:

@@ -32,7 +32,7 @@ def test_names_are_text_in_one_spelling(each_service):
     with each_service.database.read() as connection:
         assert recipes.get_version(connection, "Prüfung/部品'; --").number == 1
         for unknown in ("prüfung", "a\0b", "\udcff"):
-            with pytest.raises(NotFoundError, match="known: .Prüfung"):
+            with pytest.raises(NotFoundError, match=r"known: .Prüfung"):
                 recipes.get_version(connection, unknown)
     for name in (" ", "a\nb", "x" * 201):
         with pytest.raises(UsageError, match="the recipe's name"):

@@ -1,0 +1,181 @@
+"""`sparsight serve` and its workers under a supervisor, and the faults that befall them."""
+
+import signal
+import struct
+import threading
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+from sparsight.models.store.jobs import State, list_jobs
+
+from .processes import Process, free_port, listens, private_mb, wait_until
+from .servers import Postgres, Redis
+from .site import Site, pool_children
+
+MEMORY_LIMIT_MB = 400
+_POISON_SIDE_PX = 10_000
+
+
+class Plant:
+    """Like systemd, it starts again whatever dies, and does nothing else to help.
+
+    Each fault waits for a moment at which it destroys work, for as long as `flowing()`.
+    """
+
+    def __init__(
+        self,
+        site: Site,
+        *,
+        redis: Redis | None = None,
+        postgres: Postgres | None = None,
+        workers: int = 0,
+        concurrency: int = 1,
+        outage_s: float = 0.0,
+    ) -> None:
+        self.service = site.service()
+        self.port = free_port()
+        self.flowing: Callable[[], bool] = lambda: False
+        self._site, self._redis, self._postgres, self._outage_s = site, redis, postgres, outage_s
+        self._concurrency = concurrency
+        self._server = self._serve()
+        self._workers = [self._work() for _ in range(workers)]
+        self._server.until(lambda: listens(self.port), "the server")
+
+    def kill_pool_child(self) -> None:
+        worker = self._workers[0]
+        with self._caught_working(worker):
+            for child in pool_children(worker):
+                child.kill()
+
+    def kill_worker(self) -> None:
+        with self._caught_working(self._workers[0]):
+            self._workers[0].kill()
+        self._workers[0] = self._work()
+
+    def kill_server(self) -> None:
+        if self._workers:
+            self._server.kill()
+        else:
+            with self._caught_working(self._server):
+                self._server.kill()
+        self._server = self._serve()
+
+    def restart_redis(self) -> None:
+        assert self._redis is not None
+        with self._messages_waiting():
+            self._redis.kill()
+        time.sleep(self._outage_s)
+        self._redis.start()
+
+    def empty_redis(self) -> None:
+        assert self._redis is not None
+        with self._messages_waiting():
+            self._redis.client.flushall()
+
+    def freeze_redis(self) -> None:
+        assert self._redis is not None
+        self._redis.freeze()
+        time.sleep(self._outage_s)
+        self._redis.thaw()
+
+    def restart_postgres(self) -> None:
+        assert self._postgres is not None
+        with self._caught_working(self._workers[0]):
+            self._postgres.kill()
+        time.sleep(self._outage_s)
+        self._postgres.start()
+
+    def kill_everything(self) -> None:
+        """A power cut, but for the disk's cache."""
+        assert self._redis is not None
+        assert self._postgres is not None
+        with self._caught_working(self._workers[0]):
+            for each in (self._redis, self._postgres, self._server, *self._workers):
+                each.kill()
+        self._postgres.start()
+        self._redis.start()
+        self._server = self._serve()
+        self._workers = [self._work() for _ in self._workers]
+
+    @contextmanager
+    def memory_limit(self) -> Iterator[None]:
+        """Kill any process that runs jobs and outgrows the limit, as a container's would be."""
+        over = threading.Event()
+
+        def police() -> None:
+            while not over.wait(0.01):
+                for child in [each for worker in self._workers for each in pool_children(worker)]:
+                    with suppress(psutil.NoSuchProcess):
+                        if private_mb(child.pid) > MEMORY_LIMIT_MB:
+                            child.kill()
+                if not self._workers and private_mb(self._server.pid) > MEMORY_LIMIT_MB:
+                    self._server.kill()
+                    self._server = self._serve()
+
+        thread = threading.Thread(target=police)
+        thread.start()
+        try:
+            yield
+        finally:
+            over.set()
+            thread.join()
+
+    def _serve(self) -> Process:
+        return self._site.start("serve", "--port", self.port)
+
+    def _work(self) -> Process:
+        return self._site.start("worker", "--concurrency", self._concurrency)
+
+    @contextmanager
+    def _caught_working(self, process: Process) -> Iterator[None]:
+        """Hold it still at a moment when it has a job in hand."""
+
+        def caught() -> bool:
+            process.signal(signal.SIGSTOP)
+            with self.service.database.read() as connection:
+                running = list_jobs(connection, states=[State.RUNNING])
+            if any(f"-{process.pid}-" in str(job.worker) for job in running) or not self.flowing():
+                return True
+            process.signal(signal.SIGCONT)
+            return False
+
+        wait_until(caught, "a job to be running")
+        yield
+        if process.alive:
+            process.signal(signal.SIGCONT)
+
+    @contextmanager
+    def _messages_waiting(self) -> Iterator[None]:
+        """Hold the workers still until Redis has a few messages to lose."""
+        assert self._redis is not None
+        client = self._redis.client
+        for worker in self._workers:
+            worker.signal(signal.SIGSTOP)
+        wait_until(lambda: client.lindex("1-inspect", 4) or not self.flowing(), "a backlog")
+        yield
+        for worker in self._workers:
+            worker.signal(signal.SIGCONT)
+
+
+def write_poison(path: Path) -> Path:
+    """A valid black PNG within every stated limit, of under 1 MB, that takes 600 MB to decode."""
+
+    def chunk(kind: bytes, data: bytes) -> bytes:
+        body = kind + data
+        return struct.pack(">I", len(data)) + body + struct.pack(">I", zlib.crc32(body))
+
+    # Each row is a filter byte and 16-bit RGB. One flushed block of rows can be repeated.
+    side, blocks = _POISON_SIDE_PX, 100
+    rows = bytes((1 + 6 * side) * side // blocks)
+    packer = zlib.compressobj(wbits=-15)
+    block = packer.compress(rows) + packer.flush(zlib.Z_FULL_FLUSH)
+    adler32_of_zeros = struct.pack(">HH", len(rows) * blocks % 65521, 1)
+    pixels = b"\x78\x9c" + block * blocks + packer.flush() + adler32_of_zeros
+    header = struct.pack(">IIBBBBB", side, side, 16, 2, 0, 0, 0)
+    parts = (chunk(b"IHDR", header), chunk(b"IDAT", pixels), chunk(b"IEND", b""))
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(parts))
+    return path
