@@ -1,7 +1,7 @@
 """How well defects are typed, and what typing costs.
 
-    python -m benchmarks.defect_types CROPS              # CROPS/{train,test}/TYPE/*
-    python -m benchmarks.defect_types CROPS --simulate   # first fill CROPS from the simulator
+    python benchmarks/defect_types.py CROPS              # CROPS/{train,test}/TYPE/*
+    python benchmarks/defect_types.py CROPS --simulate   # first fill CROPS from the simulator
 
 With `--simulate` the crops are the regions that a detector finds on simulated 5-megapixel parts,
 and typing five of them is timed against that detector's inspection.
@@ -47,7 +47,7 @@ def cpu_ms(work: Callable[[], object], repeats: int) -> float:
 
 def simulate(folder: Path) -> tuple[Detector, SimulatedPart]:
     part = SimulatedPart()
-    detector = Detector.train([part.render(index).image for index in range(_GOOD_PARTS)])
+    detector = Detector.train([part.render(index).image for index in range(_GOOD_PARTS)], "sparse")
     index = _GOOD_PARTS
     for split, count in _PARTS_PER_TYPE.items():
         for defect in DEFECT_TYPES * count:

@@ -1,6 +1,6 @@
 """Boundary synthesis: the paper's evaluation, the closed loop, kernel PCA and speed.
 
-python -m benchmarks.synthesis CROPS [--out PICTURES] [--only PART ...]   # CROPS/train/TYPE/*
+python benchmarks/synthesis.py CROPS [--out PICTURES] [--only PART ...]   # CROPS/train/TYPE/*
 """
 
 import argparse
@@ -27,10 +27,11 @@ from sparsight.models.defects.synthesis import strip_frames, synthesize
 from sparsight.models.imaging.decoding import decode_image, encode_image
 from threadpoolctl import threadpool_limits
 
-from .defect_types import cpu_ms, read_crops
+from defect_types import cpu_ms, read_crops
 
 _PARTS = ("evaluation", "loop", "kernel", "fitting")
-_SAMPLES_PER_PAIR = 20
+_SAMPLES_PER_PAIR = 12
+_KERNEL_PAIRS = 6
 
 
 def fit_all(classifier: TypeClassifier, **options: Any) -> list[PairModel]:
@@ -98,6 +99,8 @@ def report_loop(classifier: TypeClassifier, out: Path | None) -> None:
                 to_real.append(gallery.distances(vectors[row], classifier.scale).min())
                 offsets = (np.delete(vectors, row, axis=0) - vectors[row]) / classifier.scale
                 to_sibling.append(np.linalg.norm(offsets, axis=1).min())
+            if method == "paper":  # a strip is the same for both methods
+                continue
             frames = strip_frames(classifier, model)
             strips.append(frames[len(frames) // 2].on_boundary)
             save(out, f"samples-{method}-{number}", sheets.draw_samples(classifier, samples))
@@ -105,11 +108,13 @@ def report_loop(classifier: TypeClassifier, out: Path | None) -> None:
         each_ms = spent_ms / max(int(np.sum(met)), 1)
         print(
             f"{method}: {np.mean(met):.1%} of {len(met)} saved samples meet the 5% rule, "
-            f"{np.mean(unknown):.0%} are {UNKNOWN}; {sum(strips)} of {len(strips)} strips do\n"
+            f"{np.mean(unknown):.0%} are {UNKNOWN}\n"
             f"  {each_ms:.0f} ms each, or {each_ms / call_ms:.1f} predict_proba calls\n"
             f"  distance to the nearest real crop: least {min(to_real):.1f}, median "
             f"{np.median(to_real):.1f}; to another sample: least {min(to_sibling):.1f}"
         )
+        if strips:
+            print(f"  {sum(strips)} of {len(strips)} strips have their middle on the boundary")
     apart = [np.sort(gallery.distances(each, classifier.scale))[1] for each in gallery.features]
     print(f"real crop to its nearest: least {min(apart):.1f}, median {np.median(apart):.1f}")
 
@@ -133,7 +138,7 @@ def redraw_with_kernel(model: PairModel, row: int, width: float) -> np.ndarray:
 
 
 def report_kernel(classifier: TypeClassifier) -> None:
-    models = fit_all(classifier, method="paper")
+    models = fit_all(classifier, method="paper")[:_KERNEL_PAIRS]
     report_redrawn("linear PCA", classifier, models, [redraw_held_out(model) for model in models])
     for width in (1, 4):
         redrawn = [

@@ -72,7 +72,7 @@ def _synthesize(attempt: Attempt) -> Done | FanOut:
             NewJob("synthesize-pair", {"name": " / ".join(pair), "pair": pair, **order})
             for pair in job.payload["possible"]
         ]
-        return FanOut(children, stage="synthesising")
+        return FanOut(children, stage="drawing samples")
     version, made = service.loader.version(job.version_id), attempt.children()
     with service.database.read() as connection:
         every = samples.list_pairs(connection, get_type_set(connection, version))
@@ -164,7 +164,7 @@ def _stored(attempt: Attempt, made: Iterable[Sample]) -> list[tuple[str, Sample]
 
     stored = []
     for sample in made:
-        attempt.progress(attempt.job.progress, "synthesising")
+        attempt.progress(attempt.job.progress)
         key = attempt.service.storage.put(encode_synthetic(sample.image), "pictures")
         stored.append((key, sample))
     return stored

@@ -34,7 +34,7 @@ def learn_types(
     source: Annotated[
         Path | None,
         typer.Argument(
-            metavar="[SOURCE]",
+            metavar="SOURCE",
             help="A folder of crops per type, or a labelled dataset. Default: the last one.",
         ),
     ] = None,

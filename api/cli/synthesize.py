@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ...models.defects.options import METHODS, REGRESSIONS, SynthesisOptions
+from ...models.defects.options import SynthesisOptions
 from ...models.defects.records import type_name
 from ...models.errors import UsageError
 from ...models.store import samples as store
@@ -28,18 +28,18 @@ def synthesize(
     recipe: RecipeName,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Write a folder per pair here.")],
     first: Annotated[
-        str | None, typer.Argument(metavar="[TYPE_A", help="One type. Default: every pair.")
+        str | None, typer.Argument(metavar="TYPE_A", help="One type. Default: every pair.")
     ] = None,
-    second: Annotated[str | None, typer.Argument(metavar="TYPE_B]", help="The other.")] = None,
+    second: Annotated[str | None, typer.Argument(metavar="TYPE_B", help="The other.")] = None,
     count: Annotated[int, typer.Option(help="New samples for each pair.")] = 8,
     evaluate: Annotated[
         bool, typer.Option("--evaluate", help="Add the paper's leave-one-out evaluation.")
     ] = False,
     method: Annotated[
-        str, typer.Option(metavar="|".join(METHODS), help="`paper` is open loop, as printed.")
+        str, typer.Option(metavar="NAME", help="`textured`, or `paper`: open loop, as printed.")
     ] = _DEFAULTS.method,
     regression: Annotated[
-        str, typer.Option(metavar="|".join(REGRESSIONS), help="From features to eigenimages.")
+        str, typer.Option(metavar="NAME", help="`elastic-net` or `least-squares`.")
     ] = _DEFAULTS.regression,
     number: VersionNumber = None,
     as_json: AsJson = False,
@@ -88,7 +88,7 @@ def label_sample(
         int, typer.Argument(metavar="ID", help="The number in the sample's file name.")
     ],
     label: Annotated[
-        str | None, typer.Argument(metavar="[TYPE]", help='A type, or "false alarm".')
+        str | None, typer.Argument(metavar="TYPE", help='A type, or "false alarm".')
     ] = None,
     clear: Annotated[bool, typer.Option("--clear", help="Take its label back.")] = False,
     as_json: AsJson = False,

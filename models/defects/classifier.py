@@ -119,7 +119,7 @@ class TypeClassifier:
         """
         typings = tuple(self.classify(cut_crop(image, region)) for region in inspection.regions)
         harmless = all(each.type == FALSE_ALARM and each.confidence > 0.5 for each in typings)
-        passes = pass_false_alarms and typings and harmless and inspection.reason is None
+        passes = pass_false_alarms and harmless and _is_all_in_regions(inspection)
         regions = tuple(
             replace(region, type=typing.type, confidence=typing.confidence)
             for region, typing in zip(inspection.regions, typings, strict=True)
@@ -171,6 +171,13 @@ class TypeClassifier:
             tuple(header["names"]),
             np.array(header["scale"], np.float32),
         )
+
+
+def _is_all_in_regions(inspection: Inspection) -> bool:
+    """Whether the regions are the whole cause of a reject: a full list may have lost some."""
+    from ..detection.regions import MAX_REGIONS  # crops alone need no detector
+
+    return inspection.reason is None and 0 < len(inspection.regions) < MAX_REGIONS
 
 
 def _type_of(example: Example) -> str:
@@ -237,8 +244,8 @@ def _keep(
     kept: dict[int, Example] = {}
     spent: Counter[int] = Counter()
     for row in np.random.default_rng(seed).permutation(real).tolist():
-        if row in needed or spent[classes[row]] < _GALLERY_BYTES_PER_TYPE:
+        if row in needed or spent[int(classes[row])] < _GALLERY_BYTES_PER_TYPE:
             example = examples[row]
             kept[row] = replace(example, image=to_stored(example.image))
-            spent[classes[row]] += 0 if row in needed else kept[row].image.size
+            spent[int(classes[row])] += 0 if row in needed else kept[row].image.size
     return kept

@@ -116,7 +116,7 @@ class Layers:
         # Detail far stronger than the surface's own is the defect's edge, and moves with it.
         energy = _blur(np.square(detail).mean(axis=2, keepdims=True), _GRAIN_SIGMA_PX)
         usual = np.quantile(energy, 0.3) + 1e-3
-        grain = detail * np.sqrt(np.minimum(1, 3 * usual / (energy + 1e-6)), dtype=np.float32)
+        grain = detail * np.minimum(1, 3 * usual / (energy + 1e-6), dtype=np.float32)
         structure = levels - grain
         grey = to_grey(structure) if channels == 3 else structure[..., 0]
         difference, weights = grey - surround(grey), focus(grey.shape)

@@ -32,6 +32,8 @@ class Morph:
     start: Layers
     end: Layers
     pace: Pace = Pace()
+    light_angle: float = 1.25 * math.pi
+    """Towards the side of a defect that is bright while the other is still dark."""
 
     def at(self, position: float) -> np.ndarray:
         """The uint8 image at `position`, from 0 (the first crop) to 1 (the second)."""
@@ -40,11 +42,15 @@ class Morph:
         # A lone defect takes on the other's level within its own outline, so that dark can turn
         # bright without showing two outlines.
         step = (self.end.level - self.start.level) * min(self.start.isolation, self.end.isolation)
+        turned = tone
+        if np.vdot(self.start.level, self.end.level) < 0:
+            # Turning all at once, it would vanish halfway, just where the boundary lies.
+            turned = tone + min(tone, 1 - tone) * np.sign(step.sum()) * self._slope(pose)
         one, other = (
             layers.structure_at(to_source, pose.shape)
             + warp(layers.cover, to_source, pose.shape, cv2.BORDER_CONSTANT) * (share * step)
             for layers, to_source, share in zip(
-                (self.start, self.end), maps, (tone, tone - 1), strict=True
+                (self.start, self.end), maps, (turned, turned - 1), strict=True
             )
         )
         means = one.mean(axis=(0, 1)), other.mean(axis=(0, 1))
@@ -59,6 +65,13 @@ class Morph:
         """The second crop's share of the structure: 0 or 1 for all but a short stretch."""
         middle = 0.5 + (1 - _HANDOVER_WIDTH) / 2 * math.tanh(self.pace.structure)
         return min(max(0.5 + (position - middle) / _HANDOVER_WIDTH, 0), 1)
+
+    def _slope(self, pose: Pose) -> np.ndarray:
+        """(H, W, 1): from -1 on the defect's far side to 1 on the side of the light."""
+        light = np.array([math.cos(self.light_angle), math.sin(self.light_angle), 0])
+        across, down, offset = light @ np.linalg.inv(pose.placement())
+        y, x = np.ogrid[: pose.shape[0], : pose.shape[1]]
+        return np.tanh(across * x + down * y + offset, dtype=np.float32)[..., None]
 
     def _pose(self, share: float) -> tuple[Pose, list[np.ndarray]]:
         """The pose in between, and the maps from its pixels to each crop's."""

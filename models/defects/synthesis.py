@@ -13,10 +13,10 @@ import cv2
 import numpy as np
 
 from ..errors import UsageError
-from .blob import rim
+from .blob import focus, surround
 from .boundary import on_boundary, pair_lead, relative_gap
 from .classifier import TypeClassifier
-from .features import check_features, overview, to_grey
+from .features import FEATURE_NAMES, check_features, overview, to_grey
 from .layers import Layers
 from .morph import Morph, Pace
 from .options import check_count
@@ -25,9 +25,10 @@ from .records import UNKNOWN, Sample
 
 MAX_FRAMES = 101
 _ATTEMPTS = 16
-_CANDIDATES = 3
+_DRAWN_CROPS = 4
+_CANDIDATES = 4
 """Images on the boundary from which the most convincing becomes a sample."""
-_CHOOSY_ATTEMPTS = 4
+_CHOOSY_ATTEMPTS = 6
 """After this many attempts, any image on the boundary will do."""
 _PATHS = 10
 _HOPELESS = -0.3
@@ -35,6 +36,7 @@ _HOPELESS = -0.3
 _BISECTIONS = 9
 _REACH = (0.15, 0.85)
 """The part of a morph that is searched: its ends are too like the crops that it joins."""
+_CENTRE = [FEATURE_NAMES.index(name) for name in ("centre_low", "centre_high")]
 _MIN_DISTANCE = 0.15
 """Root mean square of standardised features below which two images count as the same."""
 
@@ -96,13 +98,19 @@ class _Search:
         self.classifier, self.model = classifier, model
         self.indices = classifier.index(model.pair[0]), classifier.index(model.pair[1])
         self.random = np.random.default_rng([seed, *self.indices])
-        self.taken = classifier.gallery.features
+        gallery = classifier.gallery
+        self.taken = gallery.features
+        self.usual_depth = min(
+            float(np.median(_depth(gallery.features[gallery.classes == index])))
+            for index in self.indices
+        )
         self.unused: list[int] = []
 
     def sample(self) -> Sample:
         if self.model.options.method == "paper":
             return self.judge(self.model.draw(self._features()))
-        sample = self._best(self._from_drawing, effort=1).sample
+        starts = (self._from_drawing, self._from_clear_crop)
+        sample = self._best(lambda number: starts[number % 2](), effort=1).sample
         self.taken = np.vstack([self.taken, np.array(sample.typing.features, np.float32)])
         return sample
 
@@ -133,12 +141,19 @@ class _Search:
             return min(found, key=self._flaws)
         return max(missed, key=lambda each: (self._is_new(each.sample), each.closeness))
 
-    def _from_drawing(self, _number: int) -> _Crossing:
+    def _from_drawing(self) -> _Crossing:
         start = self.judge(self.model.draw(self._features()))
         starts_first = _leans_first(start)
         rows = self._sure_rows(self.indices[starts_first], quantile=0.25)
         end = self._near(np.array(start.typing.features), rows, among=max(5, len(rows) // 10))
         return self._cross(start.image, end, starts_first=starts_first)
+
+    def _from_clear_crop(self) -> _Crossing:
+        """Real crops near a boundary are often just faint or cluttered, and so are their drawings."""
+        start, end = (
+            self._clearest(self._sure_rows(index, quantile=0.25)) for index in self.indices
+        )
+        return self._cross(start, end, starts_first=True)
 
     def _cross(self, start: np.ndarray, end: np.ndarray, *, starts_first: bool) -> _Crossing:
         """The image nearest to the boundary on some morphs from `start` to `end`.
@@ -147,12 +162,13 @@ class _Search:
         pace of the best so far, while the pair has a chance of leading there.
         """
         ends = [Layers.of(image, self.classifier.gallery.channels) for image in (start, end)]
-        pace = self.random.normal(0, 0.4, 4)
+        pace = self.random.normal(0, [0.6, 0.4, 0.4, 0.8])
         # An early or a late handover leaves the middle of the path to a single defect.
         pace[1] += self.random.choice([-1.2, 1.2])
+        light_angle = self.random.uniform(0, 2 * math.pi)
         tried: list[tuple[_Crossing, np.ndarray]] = []
         while True:
-            morph = Morph(ends[0], ends[1], Pace(*pace.tolist()))
+            morph = Morph(ends[0], ends[1], Pace(*pace.tolist()), light_angle)
             tried.append((self._bisect(morph, starts_first), pace))
             best, pace = max(tried, key=lambda each: each[0].closeness)
             left = 1 - len(tried) / _PATHS
@@ -194,7 +210,12 @@ class _Search:
     def _near(self, features: np.ndarray, rows: np.ndarray, *, among: int) -> np.ndarray:
         gallery = self.classifier.gallery
         distances = gallery.distances(features, self.classifier.scale)[rows]
-        return gallery.image(self.random.choice(rows[np.argsort(distances)[:among]]))
+        return self._clearest(rows[np.argsort(distances)[:among]])
+
+    def _clearest(self, rows: np.ndarray) -> np.ndarray:
+        """Of a few crops drawn by lot, the one whose defect stands out most."""
+        drawn = self.random.choice(rows, min(len(rows) // 2 + 1, _DRAWN_CROPS))
+        return min(map(self.classifier.gallery.image, drawn), key=_clutter)
 
     def _sure_rows(self, index: int, *, quantile: float) -> np.ndarray:
         gallery = self.classifier.gallery
@@ -215,10 +236,28 @@ class _Search:
             _correlation(image, real.image) for real in self.classifier.nearest(typing.features)
         )
         copy = max(likeness - 0.85, 0) / 0.1
-        grey = to_grey(overview(image))
-        clutter = float(rim(grey).std() / (grey.std() + 0.05))
+        faintness = np.clip((self.usual_depth - _depth(np.array(typing.features))) / 1.5, 0, 1)
         other_types = 1 - sum(typing.probabilities[name] for name in self.model.pair)
-        return double_exposure + copy + clutter + other_types + (typing.type == UNKNOWN)
+        # A hole or an edge of the part in either crop would be stretched as if it were the defect.
+        scenery = 1 - min(crossing.morph.start.isolation, crossing.morph.end.isolation)
+        strange = typing.type == UNKNOWN
+        return float(
+            double_exposure + copy + faintness + _clutter(image) + scenery + other_types + strange
+        )
+
+
+def _clutter(image: np.ndarray) -> float:
+    """Near 0 for a defect on a plain surface; 1 or more where the edges are as busy as the middle."""
+    grey = to_grey(overview(image))
+    squares = np.square(grey - surround(grey))
+    weights = focus(grey.shape)
+    outer = squares[weights <= np.quantile(weights, 0.4)].mean()
+    return min(math.sqrt(outer / (np.average(squares, weights=weights**2) + 0.01)), 2)
+
+
+def _depth(features: np.ndarray) -> np.ndarray:
+    """How far the middle of a crop lies from its rim's level, on a logarithmic scale."""
+    return np.abs(features[..., _CENTRE]).max(axis=-1)
 
 
 def _leans_first(sample: Sample) -> bool:

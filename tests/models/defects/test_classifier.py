@@ -8,6 +8,7 @@ from sparsight.models.defects.features import FEATURE_NAMES
 from sparsight.models.defects.forest import grow_forest
 from sparsight.models.defects.records import FALSE_ALARM, UNKNOWN, Example
 from sparsight.models.detection.records import Inspection, Region, Verdict
+from sparsight.models.detection.regions import MAX_REGIONS
 from sparsight.models.errors import UsageError
 
 CHEQUERS = (np.indices((40, 40)).sum(axis=0) % 2 * 255).astype(np.uint8)
@@ -76,6 +77,7 @@ def test_false_alarms_pass_only_on_request_and_only_alone(examples):
     assert typed(harmless, passes=False).verdict is Verdict.REJECT
     assert typed(harmless, real).verdict is Verdict.REJECT
     assert typed(harmless, strange).verdict is Verdict.REJECT
+    assert typed(*[harmless] * MAX_REGIONS).verdict is Verdict.REJECT
     assert typed(harmless, reason="blurred").verdict is Verdict.REJECT
 
 
