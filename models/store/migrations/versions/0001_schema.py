@@ -604,6 +604,7 @@ def upgrade() -> None:
         sa.Column("counts", sa.LargeBinary(), nullable=False),
         sa.Column("defect_px", sa.BigInteger(), nullable=False),
         sa.Column("clean_px", sa.BigInteger(), nullable=False),
+        sa.Column("reach", sa.Integer(), nullable=False),
         sa.ForeignKeyConstraint(
             ["job_id"], ["jobs.id"], name=op.f("fk_tuning_tables_job_id"), ondelete="CASCADE"
         ),
