@@ -31,6 +31,11 @@ class Counts:
     rejected: int = 0
     errors: int = 0
 
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(
+            self.passed + other.passed, self.rejected + other.rejected, self.errors + other.errors
+        )
+
     @property
     def total(self) -> int:
         return self.passed + self.rejected + self.errors

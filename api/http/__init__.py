@@ -1,0 +1,1 @@
+"""The HTTP service: `app` builds it and `server` runs it."""

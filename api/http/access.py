@@ -1,0 +1,39 @@
+"""Who is asking, and whether their role allows it. Checked before any upload is read."""
+
+from typing import Annotated, Any
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from ...models.store.tokens import Role, Token, authenticate
+from .context import Here
+
+_BEARER = HTTPBearer(
+    auto_error=False, description="From `sparsight token create NAME --role line|operator|admin`."
+)
+
+
+def _requiring(*roles: Role) -> Any:
+    async def check(
+        request: Request,
+        here: Here,
+        given: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)],
+    ) -> Token:
+        token = await here.read(authenticate, given.credentials) if given else None
+        if token is None:
+            cause = "the token is unknown, expired or revoked" if given else "a token is needed"
+            detail = f"{cause}: send `Authorization: Bearer TOKEN` (`sparsight token create`)"
+            raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+        request.state.token_name = token.name
+        if not token.acts_as(*roles):
+            needed = " or ".join((*roles, Role.ADMIN))
+            raise HTTPException(403, f"this needs the role {needed}; the token's is {token.role}")
+        return token
+
+    return Depends(check)
+
+
+ANYONE = _requiring(Role.LINE, Role.OPERATOR)
+LINE = _requiring(Role.LINE)
+OPERATOR = _requiring(Role.OPERATOR)
+ADMIN = _requiring()

@@ -1,0 +1,45 @@
+"""Put the routes together."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from ...models.settings import load_settings
+from ...workers.admission import Limits
+from ...workers.service import Service
+from . import defect_types, health, inspections, jobs, learning, pictures, recipes, results
+from .answers import Json
+from .context import Context
+from .edge import Edge
+from .errors import REFUSALS, add_error_handlers
+from .metrics import Metrics
+
+_DESCRIPTION = """\
+Submit images, read their verdicts, and manage the recipes that judge them.
+
+Press **Authorize** and paste a token from `sparsight token create NAME --role ROLE`. The role
+`line` submits images and reads verdicts, `operator` reads everything, and `admin` may do it all.
+"""
+
+
+def create_app(service: Service, limits: Limits | None = None) -> FastAPI:
+    """The caller starts and closes `service`. The limits are by default the environment's."""
+    app = FastAPIOffline(
+        title="Sparsight",
+        version=version("sparsight"),
+        description=_DESCRIPTION,
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
+        default_response_class=Json,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    context = app.state.context = Context(service, limits or load_settings(Limits))
+    app.state.gate, app.state.pictures = context.gate, context.pictures
+    app.state.metrics = Metrics(service)
+    app.add_middleware(Edge, observe=app.state.metrics.observe)
+    add_error_handlers(app)
+    for module in (inspections, results, pictures, recipes, learning, defect_types, jobs):
+        app.include_router(module.router, prefix="/api/v1", responses=REFUSALS)
+    app.include_router(health.router)
+    return app

@@ -1,0 +1,50 @@
+"""What every route works with."""
+
+import asyncio
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, Request
+
+from ...workers.admission import Gate, Limits
+from ...workers.pictures import Pictures
+from ...workers.service import Service
+
+T = TypeVar("T")
+_LINE_THREADS = 12
+
+
+class Context:
+    def __init__(self, service: Service, limits: Limits) -> None:
+        self.service = service
+        self.limits = limits
+        self.gate = Gate(service, limits)
+        self.pictures = Pictures(service)
+        self.uploads = 0
+        """Request bodies now held. Only the event loop's thread touches it."""
+        self.stop_by_s = math.inf
+        """Once the server is stopping, when requests that wait must answer."""
+        self._line_threads = ThreadPoolExecutor(_LINE_THREADS, "line")
+
+    async def run(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Short blocking work, on threads that galleries and exports cannot crowd out."""
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._line_threads, work, *arguments)
+
+    async def read(self, query: Callable[..., T], *arguments: Any) -> T:
+        """`query(connection, *arguments)` on one of those threads."""
+
+        def work() -> T:
+            with self.service.database.read() as connection:
+                return query(connection, *arguments)
+
+        return await self.run(work)
+
+
+async def _context(request: Request) -> Context:
+    return request.app.state.context
+
+
+Here = Annotated[Context, Depends(_context)]

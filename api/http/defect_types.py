@@ -1,0 +1,200 @@
+"""Learn and name defect types, and synthesise samples on the boundaries between them."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+
+from ...models.defects.options import MAX_COUNT, SynthesisOptions
+from ...models.errors import UsageError
+from ...models.store import samples
+from ...models.store.defect_types import describe_types, get_type_set
+from ...models.store.jobs import get_job
+from ...models.store.names import checked_name
+from ...models.store.recipes import get_version
+from ...models.store.tables.base import MAX_ID
+from ...models.store.tokens import Token
+from ...workers.defect_types import MAX_CLASSIFIED, submit_classification, submit_type_learning
+from ...workers.synthesis import submit_synthesis
+from ...workers.type_sources import Source, store_type_source
+from .access import ADMIN, OPERATOR
+from .answers import Json, binary
+from .context import Here
+from .folders import unpacked
+from .jobs import STARTS_A_JOB, job_answer, png_response, start_job
+from .learning import FOLDER, OnVersion, start_on_upload, store_one
+from .queries import (
+    IdempotencyKey,
+    Name,
+    Number,
+    Parameters,
+    RecipeName,
+    RecordId,
+    Waiting,
+    parameters_of,
+)
+from .uploads import Incoming, upload_body
+
+router = APIRouter(tags=["Defect types"])
+
+
+class TypeLearning(Waiting):
+    add: bool = Field(False, description="Join what the types were last learned from.")
+    pass_false_alarms: bool | None = Field(
+        None, description="Pass a part whose regions are all false alarms."
+    )
+    activate: bool = True
+
+
+class Synthesis(parameters_of(SynthesisOptions, Parameters)):
+    """The options of `sparsight synthesize`."""
+
+    pair: tuple[Name, Name] | None = Field(None, description="By default, every pair of types.")
+    count: int = Field(8, ge=1, le=MAX_COUNT, description="Samples of each pair.")
+    evaluate: bool = False
+
+
+class TypesQuery(Parameters):
+    version: Number | None = None
+
+
+class SampleQuery(Parameters):
+    before: int | None = Field(None, ge=1, le=MAX_ID, description="Only ids below this.")
+    limit: int = Field(100, ge=1, le=1000)
+
+
+class Label(Parameters):
+    label: Name | None = Field(description="A type or `false alarm`; null takes the label back.")
+
+
+@router.get("/recipes/{recipe}/types", dependencies=[OPERATOR])
+def get_types(here: Here, recipe: RecipeName, query: Annotated[TypesQuery, Query()]) -> Json:
+    """Role `operator`. A version's types, how well they were learned, and their pairs."""
+    with here.service.database.read() as connection:
+        version = get_version(connection, recipe, query.version)
+        type_set = get_type_set(connection, version)
+        pairs = [pair.to_json() for pair in samples.list_pairs(connection, type_set)]
+    return Json(describe_types(version, type_set.report) | {"pairs": pairs})
+
+
+@router.post(
+    "/recipes/{recipe}/types",
+    dependencies=[ADMIN],
+    openapi_extra=upload_body(
+        "A folder of crops for each type, or labelled images.",
+        required=False,
+        raw="application/zip",
+        files=FOLDER,
+        test="Optional: the same, to measure the accuracy on.",
+    ),
+    **STARTS_A_JOB,
+)
+async def learn_types(
+    request: Request,
+    here: Here,
+    recipe: RecipeName,
+    query: Annotated[TypeLearning, Query()],
+    idempotency_key: IdempotencyKey = None,
+) -> Json:
+    """Role `admin`. With no files, learn again from the last ones and the labelled samples."""
+    checked_name(recipe, "the recipe's name")
+
+    def source(files: Sequence[Incoming]) -> Source | None:
+        if not files:
+            return None
+        with unpacked(here.service, files, here.limits) as folder:
+            return store_type_source(here.service, recipe, folder, relative=True)
+
+    def store(files: Sequence[Incoming]) -> Callable[[], int]:
+        return partial(
+            submit_type_learning,
+            here.service,
+            recipe,
+            source([file for file in files if file.field != "test"]),
+            test=source([file for file in files if file.field == "test"]),
+            **query.model_dump(exclude={"wait"}),
+        )
+
+    return await start_on_upload(request, idempotency_key, query, store)
+
+
+@router.post(
+    "/recipes/{recipe}/classifications",
+    dependencies=[ADMIN],
+    openapi_extra=upload_body(
+        "Crops of defects.", raw="application/octet-stream", files="A file for each crop."
+    ),
+    **STARTS_A_JOB,
+)
+async def classify(
+    request: Request,
+    here: Here,
+    recipe: RecipeName,
+    query: Annotated[OnVersion, Query()],
+    idempotency_key: IdempotencyKey = None,
+) -> Json:
+    """Role `admin`. Name the defect in each crop."""
+    version = await here.read(get_version, recipe, query.version)
+    await here.read(get_type_set, version)
+
+    def store(files: Sequence[Incoming]) -> Callable[[], int]:
+        if not 1 <= len(files) <= MAX_CLASSIFIED:
+            raise UsageError(f"send from 1 to {MAX_CLASSIFIED} crops, not {len(files)}")
+        stored = [store_one(here, file) for file in files]
+        return partial(submit_classification, here.service, version, stored)
+
+    return await start_on_upload(request, idempotency_key, query, store)
+
+
+@router.post("/recipes/{recipe}/syntheses", dependencies=[ADMIN], **STARTS_A_JOB)
+async def synthesize(
+    request: Request,
+    here: Here,
+    recipe: RecipeName,
+    query: Annotated[OnVersion, Query()],
+    body: Synthesis | None = None,
+    idempotency_key: IdempotencyKey = None,
+) -> Json:
+    """Role `admin`. Draw defects on the boundary between two types."""
+    asked = body or Synthesis()
+    options = SynthesisOptions(**asked.given(SynthesisOptions))
+    version = await here.read(get_version, recipe, query.version)
+    how = {"count": asked.count, "options": options, "evaluate": asked.evaluate}
+    submit = partial(submit_synthesis, here.service, version, asked.pair, **how)
+    job_id = await start_job(request, idempotency_key, [query, asked], submit)
+    return await job_answer(here, job_id, query.wait)
+
+
+@router.get("/jobs/{id}/samples", dependencies=[OPERATOR])
+def list_samples(here: Here, id: RecordId, query: Annotated[SampleQuery, Query()]) -> Json:
+    """Role `operator`. What a synthesis has drawn, newest first."""
+    with here.service.database.read() as connection:
+        get_job(connection, id)
+        found = samples.list_samples(
+            connection, job_id=id, before_id=query.before, limit=query.limit + 1
+        )
+    page = found[: query.limit]
+    before = page[-1].id if found[query.limit :] else None
+    return Json({"samples": [sample.to_json() for sample in page], "next_before": before})
+
+
+@router.get(
+    "/samples/{id}/image",
+    dependencies=[OPERATOR],
+    response_class=Response,
+    responses=binary("image/png"),
+)
+def get_sample_image(here: Here, id: RecordId) -> Response:
+    """Role `operator`. A synthetic crop."""
+    with here.service.database.read() as connection:
+        key = samples.get_sample(connection, id).key
+    return png_response(here.service.storage.get(key))
+
+
+@router.put("/samples/{id}/label")
+def label_sample(here: Here, id: RecordId, body: Label, token: Annotated[Token, OPERATOR]) -> Json:
+    """Role `operator`. Say which type a sample shows. The next learning uses it."""
+    with here.service.database.write() as connection:
+        return Json(samples.label_sample(connection, id, body.label, by=token.name).to_json())

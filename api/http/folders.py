@@ -1,0 +1,170 @@
+"""Lay uploaded files and zips out as a folder, which the same code reads as a user's own."""
+
+import lzma
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path, PureWindowsPath
+from tempfile import TemporaryDirectory
+from typing import IO
+
+from ...models.errors import SparsightError, UsageError
+from ...models.imaging.annotations import ANNOTATION_SUFFIXES
+from ...models.imaging.files import find_images, is_junk_folder
+from ...models.imaging.pairing import GOOD_FOLDERS, MASK_ENDING
+from ...models.settings import load_settings
+from ...models.store.errors import OutageError
+from ...models.store.storage import StoredFile
+from ...workers.admission import Limits, TooLargeError
+from ...workers.disk import require_room
+from ...workers.intake import store_files
+from ...workers.service import Service
+from .uploads import Incoming
+
+_MAX_DEPTH = 16
+_MAX_STEP_BYTES = 255
+_MAX_NAME_BYTES = 1024
+_BLOCK_BYTES = 1 << 20
+_UTF8_FLAG = 0x800
+_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, OverflowError)
+
+
+class _Layout:
+    def __init__(self, service: Service, folder: Path, limits: Limits) -> None:
+        self._settings, self._folder, self._limits = service.settings, folder, limits
+        self._files = self._bytes = 0
+
+    def add(self, incoming: Incoming) -> None:
+        incoming.file.seek(0)
+        zipped = incoming.file.read(4) in (b"PK\3\4", b"PK\5\6")
+        incoming.file.seek(0)
+        if not incoming.name and not zipped:
+            raise UsageError("send a zip file as the body, or named files as multipart/form-data")
+        if zipped and (not incoming.name or incoming.name.lower().endswith(".zip")):
+            self._unzip(incoming)
+        else:
+            self._write(incoming.name, lambda: incoming.file)
+
+    def _unzip(self, incoming: Incoming) -> None:
+        name = incoming.name or "the zip file"
+        try:
+            with zipfile.ZipFile(incoming.file) as archive:
+                members = [member for member in archive.infolist() if not member.is_dir()]
+                self._check(len(members), sum(member.file_size for member in members))
+                for member in members:
+                    # Only these are inflated a block at a time, whatever their sizes claim.
+                    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                        raise UsageError(f"{name}: use a zip's ordinary compression (deflate)")
+                    self._write(_member_name(member), partial(archive.open, member))
+        except (*_DAMAGE, OSError, NotImplementedError) as error:
+            raise UsageError(f"{name} is damaged ({error})") from None
+        except RuntimeError:
+            raise UsageError(f"{name} is protected by a password") from None
+
+    def _write(self, name: str, open_source: Callable[[], IO[bytes]]) -> None:
+        if name.endswith(("/", "\\")):
+            return
+        *folders, last = _steps(name)
+        if last.startswith(".") or any(map(is_junk_folder, folders)):
+            return
+        path, source = self._folder.joinpath(*folders, last), open_source()
+        self._files += 1
+        self._check(0, 0)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("xb") as target:
+                while block := source.read(_BLOCK_BYTES):
+                    self._bytes += len(block)
+                    self._check(0, 0)
+                    target.write(block)
+        except (FileExistsError, NotADirectoryError):
+            raise UsageError(f"{name}: two files of the upload go by this name") from None
+        except OSError as error:
+            raise OutageError(f"the upload cannot be kept: {error.strerror}") from error
+
+    def _check(self, more_files: int, more_bytes: int) -> None:
+        limits = self._limits
+        if self._files + more_files > limits.max_dataset_files:
+            raise TooLargeError(f"a dataset may hold at most {limits.max_dataset_files} files")
+        if self._bytes + more_bytes > limits.max_dataset_mb * 10**6:
+            raise TooLargeError(f"a dataset may hold at most {limits.max_dataset_mb} MB unzipped")
+        require_room(self._settings, more_bytes)
+
+
+@contextmanager
+def unpacked(
+    service: Service, files: Sequence[Incoming], limits: Limits | None = None
+) -> Iterator[Path]:
+    """A temporary folder with the files; errors raised inside the block do not name it.
+
+    A zip of a folder, or a browser's upload of one, gives that folder's contents.
+    """
+    if not files:
+        raise UsageError("the request holds no files")
+    with TemporaryDirectory(prefix="upload-", dir=service.settings.folder("cache")) as scratch:
+        folder = Path(scratch)
+        try:
+            layout = _Layout(service, folder, limits or load_settings(Limits))
+            for incoming in files:
+                layout.add(incoming)
+            while _is_wrapped(folder):
+                folder = next(folder.iterdir())
+            yield folder
+        except SparsightError as error:
+            raise type(error)(without_folder(str(error), folder)) from error
+
+
+def without_folder(text: str, folder: Path) -> str:
+    return text.replace(f"{folder}{os.sep}", "").replace(str(folder), "the upload")
+
+
+def store_images(
+    service: Service, files: Sequence[Incoming], limits: Limits | None = None
+) -> list[StoredFile]:
+    """Store the images among the files and zips, under their names in the upload."""
+    with unpacked(service, files, limits) as folder:
+        paths = find_images([folder])
+        if not paths:
+            raise UsageError("the upload holds no file with an image's name, such as part.png")
+        stored = store_files(service, paths)
+        return [StoredFile(without_folder(file.name, folder), file.key) for file in stored]
+
+
+def _is_wrapped(folder: Path) -> bool:
+    """Whether all lies in one folder that says nothing itself, as `scratch/` or `train/` would."""
+    only, *others = list(folder.iterdir()) or [folder / "none"]
+    if others or not only.is_dir() or only.name.lower() in (*GOOD_FOLDERS, "train"):
+        return False
+    return any(
+        entry.is_dir()
+        or entry.suffix.lower() in ANNOTATION_SUFFIXES
+        or MASK_ENDING.search(entry.stem)
+        for entry in only.iterdir()
+    )
+
+
+def _steps(name: str) -> Sequence[str]:
+    # Windows' rules are the stricter: both kinds of slash divide, and a drive is a root.
+    path = PureWindowsPath(name)
+    steps = path.parts
+    if path.anchor or ".." in steps or not steps or any(PureWindowsPath(s).drive for s in steps):
+        raise UsageError(f"{name[:200]!r}: a file's name must be a path inside the upload")
+    lengths = [len(os.fsencode(step)) for step in steps]
+    if len(steps) > _MAX_DEPTH or max(lengths) > _MAX_STEP_BYTES or sum(lengths) > _MAX_NAME_BYTES:
+        raise UsageError(f"{name[:200]!r}: the name is too long or too deeply nested")
+    if "\0" in name:
+        raise UsageError(f"{name[:200]!r}: the name holds a control character")
+    return steps
+
+
+def _member_name(member: zipfile.ZipInfo) -> str:
+    """macOS and Linux write UTF-8 names without the flag that says so."""
+    if member.flag_bits & _UTF8_FLAG:
+        return member.filename
+    try:
+        return member.filename.encode("cp437").decode()
+    except UnicodeError:
+        return member.filename

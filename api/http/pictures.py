@@ -1,0 +1,73 @@
+"""An inspection's image, and the pictures drawn from it."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Response
+
+from ...models.store.errors import NotFoundError
+from ...models.store.results import Result, get_results
+from ...workers.pictures import Picture, View
+from .access import ANYONE, OPERATOR
+from .answers import binary
+from .context import Context, Here
+from .queries import RecordId
+
+router = APIRouter(prefix="/inspections/{id}", tags=["Pictures"], default_response_class=Response)
+
+_VIEWS = {
+    View.THUMBNAIL: (ANYONE, "image/jpeg", "Any role. 320 pixels, with boxes and the verdict."),
+    View.PREVIEW: (ANYONE, "image/jpeg", "Any role. 1280 pixels, with boxes and the verdict."),
+    View.OVERLAY: (ANYONE, "image/png", "Any role. Full size, with heat, boxes and the verdict."),
+    View.IMAGE: (OPERATOR, "image/png", "Role `operator`. Upright, at 8 bits."),
+    View.HEAT: (OPERATOR, "image/png", "Role `operator`. The image under its heat map."),
+    View.RECONSTRUCTION: (OPERATOR, "image/png", "Role `operator`. The part as it should be."),
+}
+
+
+def picture_response(picture: Picture) -> Response:
+    headers = {"Cache-Control": "private, max-age=3600"}
+    return Response(picture.data, media_type=picture.media_type, headers=headers)
+
+
+def _result(here: Context, id: int) -> Result:
+    with here.service.database.read() as connection:
+        return get_results(connection, [id])[0]
+
+
+def _showing(view: View) -> Callable[..., Response]:
+    def show(here: Here, id: RecordId) -> Response:
+        result = _result(here, id)
+        response = picture_response(here.pictures.of(result, view))
+        if result.score is None:  # its picture changes once it has a verdict
+            del response.headers["Cache-Control"]
+        return response
+
+    return show
+
+
+for _view, (_role, _media_type, _text) in _VIEWS.items():
+    router.add_api_route(
+        f"/{_view}",
+        _showing(_view),
+        name=f"get_{_view}",
+        description=_text,
+        dependencies=[_role],
+        responses=binary(_media_type),
+    )
+
+
+@router.get("/regions/{position}/crop", dependencies=[ANYONE], responses=binary("image/png"))
+def get_crop(here: Here, id: RecordId, position: Annotated[int, Path(ge=0)]) -> Response:
+    """Any role. A region with a rim around it; `position` is its index in `regions`."""
+    return picture_response(here.pictures.crop(_result(here, id), position))
+
+
+@router.get("/original", dependencies=[OPERATOR], responses=binary("application/octet-stream"))
+def get_original(here: Here, id: RecordId) -> Response:
+    """Role `operator`. The very bytes that were submitted."""
+    if (key := _result(here, id).image_key) is None:
+        raise NotFoundError(f"the image of inspection {id} is not kept")
+    headers = {"Content-Disposition": f'attachment; filename="inspection-{id}"'}
+    data = here.service.storage.get(key)
+    return Response(data, media_type="application/octet-stream", headers=headers)

@@ -1,0 +1,105 @@
+"""The parameters that several routes share. An unknown one is refused, as it may be a typo."""
+
+import dataclasses
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Annotated, Any, get_type_hints
+
+from fastapi import Header, Path
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    create_model,
+    model_validator,
+)
+
+from ...models.detection.records import Verdict
+from ...models.store.names import MAX_NAME_LENGTH
+from ...models.store.results import Filter, checked_time
+from ...models.store.tables.base import MAX_ID
+from ...workers.admission import MAX_KEY_LENGTH
+from .edge import SLASH
+
+MAX_WAIT_S = 300
+
+
+def _zoned(text: Any) -> datetime:
+    # An unescaped plus sign in a query arrives as a space.
+    mended = re.sub(r"(?<=:\d\d)([.,]\d+)? (?=\d\d(:?\d\d)?$)", r"\1+", str(text)[:60])
+    try:
+        return checked_time(datetime.fromisoformat(mended), "the time")
+    except ValueError:
+        raise ValueError("it must be a time such as 2027-01-31T14:30:00Z") from None
+
+
+ZonedTime = Annotated[datetime, BeforeValidator(_zoned)]
+Name = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
+Number = Annotated[int, Field(ge=1, le=2**31 - 1)]
+RecipeName = Annotated[
+    str,
+    Path(max_length=MAX_NAME_LENGTH, description="The recipe's name."),
+    AfterValidator(lambda name: name.replace(SLASH, "/")),
+]
+RecordId = Annotated[int, Path(ge=1, le=MAX_ID)]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        min_length=1,
+        max_length=MAX_KEY_LENGTH,
+        description="Makes a resend harmless. The same key with other content is a conflict.",
+    ),
+]
+
+
+class Parameters(BaseModel):
+    """An empty value counts as absent, as a form sends one for each field left blank."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {name: value for name, value in given.items() if value != ""}
+
+    def given(self, kind: type) -> dict[str, Any]:
+        """The values for the fields of the dataclass `kind`, without those left out."""
+        values = {each.name: getattr(self, each.name, None) for each in dataclasses.fields(kind)}
+        return {name: value for name, value in values.items() if value is not None}
+
+
+class Waiting(Parameters):
+    wait: float = Field(0, ge=0, le=MAX_WAIT_S, description="Seconds to wait for the outcome.")
+
+
+class StatisticsQuery(Parameters):
+    recipe: Name | None = None
+    version: Number | None = None
+    lot: Name | None = None
+    line: Name | None = None
+    since: ZonedTime | None = Field(None, description="Accepted at or after this time.")
+    until: ZonedTime | None = Field(None, description="Accepted before this time.")
+
+    def to_filter(self) -> Filter:
+        return Filter(**self.given(Filter))
+
+
+class ResultQuery(StatisticsQuery):
+    verdict: Verdict | None = None
+    type: Name | None = Field(None, description="Has a region of this defect type.")
+    part_id: Name | None = None
+
+
+def parameters_of(kind: type, base: Any, help: Mapping[str, str] | None = None) -> Any:
+    """`base` with an optional parameter for each field of the dataclass `kind`."""
+    hints = get_type_hints(kind)
+    fields: dict[str, Any] = {
+        each.name: (hints[each.name] | None, Field(None, description=(help or {}).get(each.name)))
+        for each in dataclasses.fields(kind)
+    }
+    return create_model(f"{kind.__name__}Parameters", __base__=base, **fields)

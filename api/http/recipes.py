@@ -1,0 +1,157 @@
+"""Recipes and their versions: list, activate, roll back, move the limit, export and import."""
+
+from collections.abc import Iterator
+from tempfile import TemporaryFile
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, Path, Query, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+from pydantic import Field
+
+from ...models.errors import UsageError
+from ...models.store import recipes
+from ...models.store.tokens import Token
+from ...workers.disk import require_room
+from ...workers.transfer import SUFFIX, export_recipe, import_recipe
+from ...workers.tuning import move_limit
+from . import answers
+from .access import ADMIN, OPERATOR
+from .answers import Json, binary
+from .context import Here
+from .queries import Parameters, RecipeName
+from .uploads import receive_dataset, upload_body
+
+router = APIRouter(prefix="/recipes", tags=["Recipes"])
+
+VersionNumber = Annotated[int, Path(ge=1, le=2**31 - 1)]
+Admin = Annotated[Token, ADMIN]
+_VERSION = "/{recipe}/versions/{version}"
+_BLOCK_BYTES = 1 << 20
+
+
+class Limit(Parameters):
+    limit_scale: float = Field(gt=0, description="A multiple of the calibrated limit.")
+    activate: bool = True
+
+
+class Export(Parameters):
+    images: bool = Field(True, description="Without them it inspects alike, but cannot be tuned.")
+
+
+class Import(Parameters):
+    activate: bool = Field(False, description="A recipe with no active version always takes it.")
+
+
+@router.get("", dependencies=[OPERATOR], response_model=answers.Recipes)
+def list_recipes(here: Here) -> Json:
+    """Role `operator`."""
+    with here.service.database.read() as connection:
+        return Json({"recipes": list(map(_summary, recipes.list_recipes(connection)))})
+
+
+@router.get("/{recipe}", dependencies=[OPERATOR], response_model=answers.History)
+def get_recipe(here: Here, recipe: RecipeName) -> Json:
+    """Role `operator`. Its versions, and which was active when."""
+    with here.service.database.read() as connection:
+        summary = _summary(recipes.get_recipe(connection, recipe))
+        versions = [version.to_json() for version in recipes.list_versions(connection, recipe)]
+        activations = [
+            {"version": each.number, "note": each.note, "created_at": each.created_at.isoformat()}
+            for each in recipes.list_activations(connection, recipe)
+        ]
+    return Json(summary | {"versions": versions, "activations": activations})
+
+
+@router.get(_VERSION, dependencies=[OPERATOR], response_model=answers.Version)
+def get_version(here: Here, recipe: RecipeName, version: VersionNumber) -> Json:
+    """Role `operator`."""
+    with here.service.database.read() as connection:
+        return Json(recipes.get_version(connection, recipe, version).to_json())
+
+
+@router.post(f"{_VERSION}/activate", response_model=answers.Version)
+def activate(here: Here, recipe: RecipeName, version: VersionNumber, token: Admin) -> Json:
+    """Role `admin`. Images accepted from now on are judged by this version."""
+    with here.service.database.write() as connection:
+        note = f"activated by {token.name}"
+        return Json(recipes.activate_version(connection, recipe, version, note=note).to_json())
+
+
+@router.post("/{recipe}/rollback", response_model=answers.Version)
+def roll_back(here: Here, recipe: RecipeName, token: Admin) -> Json:
+    """Role `admin`. Undo the latest activation."""
+    with here.service.database.write() as connection:
+        note = f"rolled back by {token.name}"
+        return Json(recipes.roll_back(connection, recipe, note=note).to_json())
+
+
+@router.post(
+    f"{_VERSION}/limit", dependencies=[ADMIN], response_model=answers.Version, status_code=201
+)
+def change_limit(here: Here, recipe: RecipeName, version: VersionNumber, body: Limit) -> Json:
+    """Role `admin`. A new version that differs from this one in its limit alone."""
+    moved = move_limit(
+        here.service, recipe, body.limit_scale, version=version, activate=body.activate
+    )
+    return Json(moved.to_json(), 201)
+
+
+@router.get(
+    f"{_VERSION}/export",
+    dependencies=[ADMIN],
+    response_class=StreamingResponse,
+    responses=binary("application/zip"),
+)
+def export_version(
+    here: Here, recipe: RecipeName, version: VersionNumber, query: Annotated[Export, Query()]
+) -> StreamingResponse:
+    """Role `admin`. One file, which another installation can import."""
+    service = here.service
+    with service.database.read() as connection:
+        chosen = recipes.get_version(connection, recipe, version)
+
+    def blocks() -> Iterator[bytes]:
+        require_room(service.settings)
+        with TemporaryFile(dir=service.settings.folder("cache")) as file:
+            export_recipe(service, chosen, file, images=query.images)
+            file.seek(0)
+            yield b""
+            while block := file.read(_BLOCK_BYTES):
+                yield block
+
+    stream = blocks()
+    next(stream)  # so that a failure is a refusal, and not half a file
+    name = quote(f"{chosen.recipe}-v{chosen.number}{SUFFIX}", safe="")
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
+    return StreamingResponse(stream, media_type="application/zip", headers=headers)
+
+
+@router.post(
+    "/{recipe}/import",
+    dependencies=[ADMIN],
+    response_model=answers.Version,
+    status_code=201,
+    openapi_extra=upload_body("An exported recipe.", raw="application/zip", file="One file."),
+)
+async def import_version(
+    request: Request, here: Here, recipe: RecipeName, query: Annotated[Import, Query()]
+) -> Json:
+    """Role `admin`. Add an exported file as the recipe's next version."""
+    async with receive_dataset(request) as upload:
+        if len(upload.files) != 1 or upload.fields:
+            raise UsageError("send one exported file, and options in the query string")
+        version = await run_in_threadpool(
+            import_recipe, here.service, upload.files[0].file, name=recipe, activate=query.activate
+        )
+    return Json(version.to_json(), 201)
+
+
+def _summary(recipe: recipes.Recipe) -> dict[str, Any]:
+    return {
+        "name": recipe.name,
+        "active_version": recipe.active_number,
+        "latest_version": recipe.latest_number,
+        "created_at": recipe.created_at.isoformat(),
+    }

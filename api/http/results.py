@@ -1,0 +1,93 @@
+"""Search stored inspections, export them, and sum them up."""
+
+from itertools import chain
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query
+from fastapi.responses import StreamingResponse
+from pydantic import Field
+
+from ...models.store import quality
+from ...models.store.periods import Step, zone_named
+from ...models.store.results import MAX_PAGE, Filter, find_results, stream_results
+from ...models.store.spreadsheet import csv_lines
+from ...workers.service import Service
+from . import answers
+from .access import ANYONE, OPERATOR
+from .answers import Json, binary
+from .context import Here
+from .queries import ResultQuery, StatisticsQuery
+
+router = APIRouter(tags=["Results"])
+
+
+class PageQuery(ResultQuery):
+    limit: int = Field(100, ge=1, le=MAX_PAGE)
+    cursor: str | None = Field(None, max_length=64, description="The last page's `next_cursor`.")
+
+
+class YieldQuery(StatisticsQuery):
+    step: Step | None = Field(None, description="By default, one that gives up to 100 periods.")
+    zone: str = Field("UTC", max_length=64, description="Whose days: Europe/Berlin, say.")
+
+
+class ComparisonQuery(StatisticsQuery):
+    by: Literal["lot", "line", "recipe"] = "lot"
+    limit: int = Field(20, ge=1, le=200, description="How many of the latest lots.")
+
+
+@router.get("/inspections", dependencies=[ANYONE], response_model=answers.InspectionPage)
+def list_inspections(here: Here, query: Annotated[PageQuery, Query()]) -> Json:
+    """Any role. Newest first."""
+    with here.service.database.read() as connection:
+        page = find_results(connection, query.to_filter(), limit=query.limit, cursor=query.cursor)
+    listed = [result.to_json() for result in page.results]
+    return Json({"inspections": listed, "next_cursor": page.next_cursor})
+
+
+@router.get(
+    "/inspections.csv",
+    dependencies=[OPERATOR],
+    response_class=StreamingResponse,
+    responses=binary("text/csv"),
+)
+def export_inspections(here: Here, query: Annotated[ResultQuery, Query()]) -> StreamingResponse:
+    """Role `operator`. Every match, newest first, streamed."""
+    return csv_response(here.service, query.to_filter())
+
+
+def csv_response(service: Service, wanted: Filter) -> StreamingResponse:
+    """It reads the first rows at once, so that a bad filter is refused and not half answered."""
+    lines = csv_lines(stream_results(service.database, wanted))
+    headers = {"Content-Disposition": 'attachment; filename="inspections.csv"'}
+    return StreamingResponse(chain([next(lines)], lines), media_type="text/csv", headers=headers)
+
+
+@router.get("/statistics/yield", dependencies=[OPERATOR], response_model=answers.Yield)
+def yield_over_time(here: Here, query: Annotated[YieldQuery, Query()]) -> Json:
+    """Role `operator`. Without `since`, the latest periods: by default 24 hours."""
+    zone = zone_named(query.zone)
+    with here.service.database.read() as connection:
+        periods = quality.yield_over_time(connection, query.to_filter(), step=query.step, zone=zone)
+    whole = sum((period.counts for period in periods), quality.Counts())
+    listed = [{"start": each.start.isoformat(), **each.counts.to_json()} for each in periods]
+    return Json(whole.to_json() | {"periods": listed})
+
+
+@router.get("/statistics/pareto", dependencies=[OPERATOR], response_model=answers.Pareto)
+def pareto_of_types(here: Here, query: Annotated[StatisticsQuery, Query()]) -> Json:
+    """Role `operator`. Rejected parts by defect type; a part counts once for each of its types."""
+    with here.service.database.read() as connection:
+        return Json({"types": [vars(c) for c in quality.pareto(connection, query.to_filter())]})
+
+
+@router.get("/statistics/comparison", dependencies=[OPERATOR], response_model=answers.Comparison)
+def compare(here: Here, query: Annotated[ComparisonQuery, Query()]) -> Json:
+    """Role `operator`. Yield by lot (latest first), by line or by recipe."""
+    with here.service.database.read() as connection:
+        if query.by == "lot":
+            groups = quality.by_lot(connection, query.to_filter(), limit=query.limit)
+        else:
+            count = quality.by_line if query.by == "line" else quality.by_recipe
+            groups = count(connection, query.to_filter())
+    return Json({"groups": [{"name": name, **each.to_json()} for name, each in groups.items()]})
