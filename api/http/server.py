@@ -18,7 +18,7 @@ from ...workers.service import Service
 from .app import create_app
 from .logs import configure_logs
 
-_LAST_WAIT_S = 5
+_LAST_WAIT_S = 3
 _LAST_REQUEST_S = 20
 _log = logging.getLogger(__name__)
 
