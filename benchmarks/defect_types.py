@@ -19,7 +19,7 @@ from sparsight.models.defects.classifier import TypeClassifier
 from sparsight.models.defects.crops import label_regions
 from sparsight.models.defects.records import UNKNOWN, Example, Scores
 from sparsight.models.detection.detector import Detector
-from sparsight.models.imaging.decoding import encode_image, read_image
+from sparsight.models.imaging.decoding import decode_image, encode_image, read_image
 from sparsight.models.imaging.files import find_images
 from sparsight.models.imaging.simulator import DEFECT_TYPES, SimulatedPart
 from threadpoolctl import threadpool_limits
@@ -76,9 +76,11 @@ def report_overhead(classifier: TypeClassifier, detector: Detector, part: Simula
         classifier.type_regions(image, five)
         both_ms.append(1000 * (time.process_time() - start))
     typing_ms = float(np.median(both_ms))
+    file = encode_image(image)
+    whole_ms = inspect_ms + cpu_ms(lambda: decode_image(file, name="frame"), 10)
     print(
-        f"typing five regions: {typing_ms:.1f} ms, "
-        f"{typing_ms / inspect_ms:.1%} of an inspection of {inspect_ms:.0f} ms"
+        f"typing five regions: {typing_ms:.1f} ms, {typing_ms / inspect_ms:.1%} of the detector's "
+        f"{inspect_ms:.0f} ms, {typing_ms / whole_ms:.1%} of the {whole_ms:.0f} ms from a PNG file"
     )
 
 

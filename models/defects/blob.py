@@ -1,8 +1,10 @@
 """Where the defect lies within a crop that comes with no outline."""
 
+from functools import lru_cache
+
+import cv2
+import numba
 import numpy as np
-from skimage.filters import threshold_otsu
-from skimage.measure import label
 
 _LEVELS = 63
 _FOCUS = 0.22
@@ -22,21 +24,45 @@ def surround(image: np.ndarray) -> np.ndarray:
 
 def focus(shape: tuple[int, ...]) -> np.ndarray:
     """float32 weights that sum to 1 and peak in the middle, where a crop has its defect."""
-    down, across = (
-        np.exp(-(((np.arange(side) + 0.5) / side - 0.5) ** 2) / (2 * _FOCUS**2)) for side in shape
-    )
-    return np.outer(down / down.sum(), across / across.sum()).astype(np.float32)
+    return _bell(shape[0])[:, None] * _bell(shape[1])
 
 
-def find_blobs(strength: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Label what stands out above zero in `strength`; also return the mask of the main blob.
+@lru_cache(maxsize=256)
+def _bell(side: int) -> np.ndarray:
+    bell = np.exp(-(((np.arange(side) + 0.5) / side - 0.5) ** 2) / (2 * _FOCUS**2))
+    return (bell / bell.sum()).astype(np.float32)
+
+
+def find_blobs(strength: np.ndarray, weights: np.ndarray) -> tuple[int, np.ndarray]:
+    """Count the blobs that stand out above zero in `strength`; also return the mask of the main blob.
 
     `weights` from `focus` keep an edge or a mark of the part itself from being taken for it.
     """
+    count, labels = cv2.connectedComponents(standing_out(strength, weights))
+    mass = np.bincount(labels.ravel(), (weights * np.maximum(strength, 0)).ravel())
+    return count - 1, labels == mass[1:].argmax() + 1
+
+
+def standing_out(strength: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """uint8: 1 above Otsu's threshold of the weighted values, or everywhere if there is none."""
     positive = np.maximum(strength, 0)
     levels = (positive * np.float32(_LEVELS / (positive.max() + 0.05))).astype(np.uint8)
-    counts = np.bincount(levels.ravel(), weights.ravel())
-    limit = threshold_otsu(hist=counts * 1e4) if np.count_nonzero(counts) > 1 else -1
-    labels = np.asarray(label(levels > limit))
-    mass = np.bincount(labels.ravel(), (weights * positive).ravel())
-    return labels, labels == mass[1:].argmax() + 1
+    return (levels > _otsu(np.bincount(levels.ravel(), weights.ravel()))).view(np.uint8)
+
+
+@numba.njit(nogil=True, cache=True)
+def _otsu(shares: np.ndarray) -> int:
+    """As scikit-image's `threshold_otsu`, which would take a tenth of a region's time."""
+    total = total_sum = 0.0
+    for level in range(len(shares)):
+        total += shares[level]
+        total_sum += level * shares[level]
+    limit, best, below, below_sum = -1, 0.0, 0.0, 0.0
+    for level in range(len(shares) - 1):
+        below += shares[level]
+        below_sum += level * shares[level]
+        if 0 < below < total:
+            apart = below_sum / below - (total_sum - below_sum) / (total - below)
+            if below * (total - below) * apart * apart > best:
+                limit, best = level, below * (total - below) * apart * apart
+    return limit

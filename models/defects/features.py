@@ -12,7 +12,6 @@ import cv2
 import numba
 import numpy as np
 from skimage.feature import graycomatrix
-from skimage.measure import moments_central
 
 from ..errors import ImageError, UsageError
 from .blob import find_blobs, focus, surround
@@ -177,21 +176,22 @@ def _shape(
     strength: np.ndarray, weights: np.ndarray, pixel_px: float
 ) -> tuple[list[float], np.ndarray]:
     """`_SHAPE` of the main blob above zero in `strength`, and that blob's mask."""
-    labels, blob = find_blobs(strength, weights)
+    count, blob = find_blobs(strength, weights)
     height, width = blob.shape
-    area = np.count_nonzero(blob)
-    moments = moments_central(blob.astype(np.float64), (height / 2, width / 2), order=2) / area
-    down = moments[2, 0] - moments[1, 0] ** 2 + 1 / 12
-    across = moments[0, 2] - moments[0, 1] ** 2 + 1 / 12
-    spread = math.hypot((down - across) / 2, moments[1, 1] - moments[1, 0] * moments[0, 1])
+    # scikit-image's moments would take as long as a third of all the features.
+    moments = cv2.moments(blob.view(np.uint8))
+    area = moments["m00"]
+    x, y, across, down, slant = (moments[n] / area for n in ("m10", "m01", "mu20", "mu02", "mu11"))
+    across, down = across + 1 / 12, down + 1 / 12
+    spread = math.hypot((down - across) / 2, slant)
     length = 4 * math.sqrt((down + across) / 2 + spread)
     breadth = 4 * math.sqrt(max((down + across) / 2 - spread, 1 / 12))
     edge = np.count_nonzero(blob[1:] != blob[:-1]) + np.count_nonzero(blob[:, 1:] != blob[:, :-1])
     return [
-        math.asinh(float(strength[blob].mean()) / 4),
+        math.asinh(cv2.mean(strength, blob.view(np.uint8))[0] / 4),
         area / blob.size,
-        math.log(labels.max()),
-        math.hypot(moments[1, 0] / height, moments[0, 1] / width),
+        math.log(count),
+        math.hypot(y / height - 0.5, x / width - 0.5),
         math.log(length * pixel_px),
         math.log(breadth * pixel_px),
         math.log(length / breadth),

@@ -2,6 +2,7 @@
 
 The pair's model draws an image for a feature vector near the boundary. The forest says on which
 side it fell, and bisection along a morph towards a real crop of the other side finds the crossing.
+Morphs between two clear real crops compete with those, and the most convincing crossing is kept.
 Every step classifies the very 8-bit pixels that would be saved.
 """
 
@@ -149,7 +150,7 @@ class _Search:
         return self._cross(start.image, end, starts_first=starts_first)
 
     def _from_clear_crop(self) -> _Crossing:
-        """Real crops near a boundary are often just faint or cluttered, and so are their drawings."""
+        """Crops near a boundary are often just faint or cluttered, and so are their drawings."""
         start, end = (
             self._clearest(self._sure_rows(index, quantile=0.25)) for index in self.indices
         )
@@ -247,7 +248,7 @@ class _Search:
 
 
 def _clutter(image: np.ndarray) -> float:
-    """Near 0 for a defect on a plain surface; 1 or more where the edges are as busy as the middle."""
+    """Near 0 for a defect on a plain surface; 1 where the edges are as busy as the middle."""
     grey = to_grey(overview(image))
     squares = np.square(grey - surround(grey))
     weights = focus(grey.shape)

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from skimage.filters import threshold_otsu
+from sparsight.models.defects.blob import standing_out
 from sparsight.models.defects.crops import crops_of_labels, cut_crop, label_regions
 from sparsight.models.defects.features import FEATURE_NAMES, extract_features
 from sparsight.models.defects.records import FALSE_ALARM
@@ -29,6 +31,14 @@ def test_depth_and_channels_of_the_file_do_not_matter(examples):
     features = extract_features(crop)
     assert np.array_equal(extract_features(np.dstack([crop] * 3)), features)
     assert np.array_equal(extract_features(crop.astype(np.uint16) * 257), features)
+
+
+def test_blobs_are_cut_at_otsus_threshold():
+    levels = np.random.default_rng(0).gamma(2, 6, (30, 30)).clip(0, 62).astype(np.uint8)
+    strength = levels.astype(np.float32) + 0.5
+    strength[0, 0], levels[0, 0] = 62.94, 62  # makes a level of each whole number
+    marked = standing_out(strength, np.ones_like(strength))
+    assert np.array_equal(marked, levels > threshold_otsu(levels))
 
 
 def test_a_planted_bar_is_measured():
