@@ -9,8 +9,9 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ..models.detection.options import Options
 from ..models.errors import UsageError
 from ..models.store import presence, recipes
 from ..models.store.jobs import NewJob, get_job
@@ -31,9 +32,6 @@ from .training import store_detector, train_detector
 from .tuning_outcome import conclude
 from .tuning_plan import Plan, make_plan, recipe_options
 from .tuning_tasks import judge_jobs, score_job
-
-if TYPE_CHECKING:
-    from ..models.detection.options import Options
 
 _SEARCHED, _RECALIBRATED, _LIMITED = 0.8, 0.9, 0.96
 """The job's progress after each of these stages."""
@@ -146,11 +144,11 @@ def _search(attempt: Attempt, plan: Plan, memo: dict[str, Any]) -> FanOut:
     best = step.best
     if step.wanted or judges:
         slots = sum(each.slots for each in workers if Queue.BATCH in each.queues)
-        scores = [score_job(plan, *task) for task in share_out(step.wanted, max(slots, 1))]
+        scores = [score_job(plan, *task, step.reach) for task in share_out(step.wanted, slots or 1)]
         stage = "scoring the images"
         if best is not None:
             stage = f"best so far {best.accuracy:.4f} at {best.candidate}"
-        # How many fan-outs a search takes is not known beforehand; five is usual.
+        # How many fan-outs a search takes is not known beforehand; three to six are usual.
         begins, ends = (_SEARCHED * (1 - 0.7**done) for done in (job.round, job.round + 1))
         return FanOut([*scores, *judges], memo, stage, (begins, ends), write)
 
@@ -172,7 +170,7 @@ def _search(attempt: Attempt, plan: Plan, memo: dict[str, Any]) -> FanOut:
     return FanOut(judges, memo, "weighing the limit", (_RECALIBRATED, _LIMITED), write)
 
 
-def _recalibrate(attempt: Attempt, version: recipes.Version, tuned: "Options") -> dict[str, Any]:
+def _recalibrate(attempt: Attempt, version: recipes.Version, tuned: Options) -> dict[str, Any]:
     """Train again on the version's own images: a new λ moves the spread and the limit."""
     service, roi_key = attempt.service, version.contents.roi_key
     with service.database.read() as connection:
@@ -183,9 +181,10 @@ def _recalibrate(attempt: Attempt, version: recipes.Version, tuned: "Options") -
 
     roi = StoredFile("the region of interest", roi_key) if roi_key else None
     progress(0.0, "")
-    return store_detector(
-        service, train_detector(service, images, asdict(tuned), roi=roi, progress=progress)
-    )
+    # `deep` keeps the network that its file holds, so that a plant need not be online.
+    options = asdict(tuned) | {"network": service.loader.detector(version).network}
+    detector = train_detector(service, images, options, roi=roi, progress=progress)
+    return store_detector(service, detector)
 
 
 def _limit(attempt: Attempt, plan: Plan, memo: dict[str, Any]) -> FanOut:

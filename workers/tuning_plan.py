@@ -41,13 +41,13 @@ class Plan:
         return cls(**values)
 
     def fingerprint(self, version: Version) -> str:
-        """Of all that the tables depend on. β, the stopping rules and the limit are not in it."""
+        """Of all that the tables depend on. β, the ranges and the limit are not in it."""
         options = self.options
         decisive = [
             detector_key(version),
             [(image, self.samples[image].to_json()) for image in self.searched],
             [options.kernel_size_px, options.min_size_px, options.max_size_px],
-            [options.most_regions, options.threshold_side],
+            options.threshold_side,
         ]
         return hashlib.sha256(json.dumps(decisive).encode()).hexdigest()
 

@@ -17,6 +17,7 @@ from ..models.store import transitions
 from ..models.store.jobs import NewJob
 from ..models.store.tuning_tables import add_tables, read_tables
 from ..models.tuning.holdout import Standing
+from ..models.tuning.learning import answers
 from ..models.tuning.limit import Verdicts
 from ..models.tuning.options import TuningOptions
 from ..models.tuning.scoring import Table, score_image
@@ -31,8 +32,9 @@ from .tuning_plan import Plan, has_pixel_truth
 _LOOK_EVERY_S = 0.05
 
 
-def score_job(plan: Plan, image: int, sparsities: Sequence[float]) -> NewJob:
-    wanted = {"image": image, "sparsities": list(sparsities), "options": asdict(plan.options)}
+def score_job(plan: Plan, image: int, sparsities: Sequence[float], reach: int) -> NewJob:
+    wanted = {"image": image, "sparsities": list(sparsities), "reach": reach}
+    wanted["options"] = asdict(plan.options)
     return NewJob("score", plan.samples[image].to_json() | wanted)
 
 
@@ -67,9 +69,10 @@ def standing(judged: Sequence[Mapping[str, Any]], measure: str = "accuracy") -> 
 def _score(attempt: Attempt) -> Done | FanOut:
     service, job = attempt.service, attempt.job
     run_id, number = int(job.parent_id or 0), job.payload["image"]
+    wanted, reach = job.payload["sparsities"], job.payload["reach"]
     with service.database.read() as connection:
         stored = read_tables(connection, run_id, number)
-    left = [sparsity for sparsity in job.payload["sparsities"] if sparsity not in stored]
+    left = [sparsity for sparsity in wanted if not answers(stored, sparsity, number, reach)]
     sample = StoredSample.from_json(job.payload)
     image = load_image(service, sample.file)
     scored = score_image(
@@ -78,6 +81,7 @@ def _score(attempt: Attempt) -> Done | FanOut:
         load_truth(service, sample, image.shape),
         left,
         TuningOptions(**job.payload["options"]),
+        reach=reach,
         known=[tables[number] for tables in stored.values()],
     )
     found: dict[float, Table] = {}

@@ -53,7 +53,7 @@ def tune(
     min_sparsity: Annotated[float, _option("min_sparsity", _SEARCH)] = _DEFAULT.min_sparsity,
     max_sparsity: Annotated[float | None, _option("max_sparsity", _SEARCH)] = None,
     fewest_regions: Annotated[int, _option("fewest_regions", _SEARCH)] = _DEFAULT.fewest_regions,
-    most_regions: Annotated[int, _option("most_regions", _SEARCH)] = _DEFAULT.most_regions,
+    most_regions: Annotated[int | None, _option("most_regions", _SEARCH)] = None,
     min_threshold: Annotated[int, _option("min_threshold", _SEARCH)] = _DEFAULT.min_threshold,
     max_threshold: Annotated[int, _option("max_threshold", _SEARCH)] = _DEFAULT.max_threshold,
     threshold_side: Annotated[Side | None, _option("threshold_side", _SEARCH)] = None,

@@ -30,7 +30,13 @@ def add_tables(
         for sparsity, table in tables.items()
     ]
     if rows:
-        connection.execute(upsert(connection, tuning_tables).on_conflict_do_nothing(), rows)
+        insert = upsert(connection, tuning_tables)
+        further = insert.on_conflict_do_update(
+            index_elements=list(tuning_tables.primary_key),
+            set_={"counts": insert.excluded.counts, "reach": insert.excluded.reach},
+            where=_own.reach < insert.excluded.reach,
+        )
+        connection.execute(further, rows)
 
 
 def read_tables(
@@ -41,9 +47,9 @@ def read_tables(
     if image is not None:
         query = query.where(_own.image == image)
     found: dict[float, dict[int, Table]] = {}
-    for _, number, sparsity, digest, packed, defect_px, clean_px in connection.execute(query):
+    for _, number, sparsity, digest, packed, *sizes in connection.execute(query):
         counts = np.frombuffer(zlib.decompress(packed), _COUNT).reshape(3, -1)
-        found.setdefault(sparsity, {})[number] = Table(digest, counts, defect_px, clean_px)
+        found.setdefault(sparsity, {})[number] = Table(digest, counts, *sizes)
     return found
 
 

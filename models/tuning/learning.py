@@ -30,12 +30,23 @@ class Step:
     """The values of λ that each image must be scored at next. Empty once all searches end."""
 
     @property
+    def reach(self) -> int:
+        """The highest η that the `wanted` tables must answer."""
+        return max((search.reach for search in self.searches if not search.finished), default=0)
+
+    @property
     def best(self) -> Trial | None:
         """The best so far and, once nothing is `wanted`, the answer."""
         return best_of(
             best_of([search.best, None if search.finished else search.leader])
             for search in self.searches
         )
+
+
+def answers(tables: Tables, sparsity: float, image: int, reach: int) -> bool:
+    """Whether the image needs no new table at this λ for any η up to `reach`."""
+    table = tables.get(sparsity, {}).get(image)
+    return table is not None and table.reach >= reach
 
 
 def run_ahead(
@@ -55,7 +66,7 @@ def run_ahead(
                 (image, sparsity)
                 for sparsity in {candidate.sparsity for candidate in candidates}
                 for image in images
-                if image not in tables.get(sparsity, ())
+                if not answers(tables, sparsity, image, search.reach)
             ]
             for image, sparsity in missing:
                 wanted[image].add(sparsity)
@@ -104,6 +115,14 @@ def learn(
             return step.best, rounds
         for index, sparsities in step.wanted.items():
             known = [held[index] for held in tables.values() if index in held]
-            scored = score_image(detector, images[index], truths[index], sparsities, options, known)
+            scored = score_image(
+                detector,
+                images[index],
+                truths[index],
+                sparsities,
+                options,
+                reach=step.reach,
+                known=known,
+            )
             for sparsity, table in scored:
                 tables.setdefault(sparsity, {})[index] = table

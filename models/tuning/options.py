@@ -7,10 +7,12 @@ from ..detection.options import Method, Options, Side
 from ..errors import UsageError
 from .records import Candidate, Rule
 
+PAPERS_MOST_REGIONS = 1000
+
 
 @dataclass(frozen=True, kw_only=True)
 class TuningOptions:
-    """The settings of one run. `HELP` says what each is; None leaves it to the recipe."""
+    """The settings of one run. `HELP` says what each is; None means its stated default."""
 
     tolerance: float = 0.001
     max_rounds: int = 5
@@ -22,7 +24,7 @@ class TuningOptions:
     min_sparsity: float = 0.0001
     max_sparsity: float | None = None
     fewest_regions: int = 1
-    most_regions: int = 1000
+    most_regions: int | None = None
     min_threshold: int = 1
     max_threshold: int = 255
     threshold_side: Side | None = None
@@ -49,6 +51,7 @@ class TuningOptions:
                 raise UsageError(f"{name} must be {wanted} from {low} to {high}, not {value!r}")
         for low_name, high_name in _ORDERED:
             low, high = getattr(self, low_name), getattr(self, high_name)
+            high = self.top_regions if high_name == "most_regions" else high
             if high is not None and low > high:
                 raise UsageError(f"{low_name} {low} is above {high_name} {high}")
         if self.threshold_side not in (None, *Side):
@@ -68,6 +71,11 @@ class TuningOptions:
     @property
     def sets_limit(self) -> bool:
         return self.escape_rate is not None or self.cost_ratio is not None
+
+    @property
+    def top_regions(self) -> int:
+        """The top of η's range in Algorithm 1."""
+        return self.most_regions or PAPERS_MOST_REGIONS
 
     def settled(self, recipe: Options) -> "TuningOptions":
         """These options with the recipe's values in place of those that were left to it."""
@@ -119,7 +127,7 @@ HELP = {
     "min_sparsity": "The lowest λ to try.",
     "max_sparsity": "The highest λ to try. Default: the side of the recipe's grid.",
     "fewest_regions": "The lowest η to try.",
-    "most_regions": "The highest η to try, and the one that the search starts from.",
+    "most_regions": "The highest η to try. Default: 1000, and up to 10000 if 1000 is the best.",
     "min_threshold": "The lowest universal threshold to try, for the method original.",
     "max_threshold": "The highest universal threshold to try.",
     "threshold_side": "Try only the lowest (rising) or highest (falling) T. Default: both.",

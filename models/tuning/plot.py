@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter, ScalarFormatter
+from matplotlib.ticker import LogLocator, PercentFormatter, ScalarFormatter
 
 from .records import Round, Rule
 
@@ -80,7 +80,10 @@ def _draw_trade_off(axes: Axes, result: Mapping[str, Any]) -> None:
             axes.plot(limits, rates, color=colour, linewidth=1, marker=".", label=label)
     axes.axvline(scale, color="black", linewidth=1, label=f"limit: {scale:.3g}")
     axes.set_xscale("log", base=2)
-    axes.xaxis.set_major_formatter("{x:g}")
+    low, high = axes.get_xlim()
+    steps = (1, 1.25, 1.5, 1.75) if high < 3 * low else (1, 1.5) if high < 20 * low else (1,)
+    axes.xaxis.set_major_locator(LogLocator(2, steps))
+    axes.xaxis.set_major_formatter("{x:.3g}")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.set(
         title="Wrong verdicts against the limit",

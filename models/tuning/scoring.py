@@ -30,6 +30,8 @@ class Table:
     """(3, 256), from `count_by_threshold`."""
     defect_px: int
     clean_px: int
+    reach: int
+    """The highest η that `counts` can answer."""
 
     def accuracy(self, candidate: Candidate, beta: float) -> float:
         """Equation (4) for T, then equation (5) for the mask of equation (3)."""
@@ -51,16 +53,19 @@ def score_image(
     truth: np.ndarray,
     sparsities: Iterable[float],
     options: TuningOptions,
+    *,
+    reach: int,
     known: Iterable[Table] = (),
 ) -> Iterator[tuple[float, Table]]:
     """The table for each λ, one at a time, so that the caller can stop between them.
 
     Args:
         truth: booleans (H, W), all false for a good part.
+        reach: the highest η to be looked up.
         known: this image's tables under the same options, to reuse where α is equal.
     """
     recipe = options.applied(detector.options)
-    tables = {table.code_digest: table for table in known}
+    tables = {table.code_digest: table for table in known if table.reach >= reach}
     view, summed = detector.view(image), None
     for sparsity in sparsities:
         code = detector.code(view, sparsity)
@@ -75,9 +80,9 @@ def score_image(
                 min_size_px=recipe.min_size_px,
                 max_size_px=recipe.max_size_px,
                 rules=options.rules(recipe.method),
-                most_regions=options.most_regions,
+                most_regions=reach,
             )
-            tables[digest] = Table(digest, counts, summed.defect_px, summed.clean_px)
+            tables[digest] = Table(digest, counts, summed.defect_px, summed.clean_px, reach)
         yield sparsity, tables[digest]
 
 

@@ -9,6 +9,8 @@ from ..detection.options import Options
 from .options import TuningOptions
 from .records import Candidate, Rule, Trial, best_of
 
+_WIDER = 10
+
 
 @dataclass(frozen=True, kw_only=True)
 class Search:
@@ -20,6 +22,8 @@ class Search:
         iteration: N_m, the pass of Algorithm 1.
         narrowings: the rounds that this call of Algorithm 2 has finished.
         leader: the best that this call of Algorithm 2 has seen.
+        reach: the highest η that this call of Algorithm 2 may try.
+        widens: if Algorithm 1 ends on the top of η's range, call Algorithm 2 once more above it.
         best: the pair that the last whole pass of Algorithm 1 kept.
     """
 
@@ -31,6 +35,8 @@ class Search:
     fixed: Candidate
     low: float
     high: float
+    reach: int
+    widens: bool
     varies_sparsity: bool = True
     iteration: int = 1
     narrowings: int = 0
@@ -66,7 +72,7 @@ class Search:
         ):
             return replace(self, low=low, high=high, narrowings=self.narrowings + 1, leader=leader)
         if self.varies_sparsity:
-            return self._turn(leader.candidate, self.cuts)
+            return self._call(leader.candidate, *self.cuts, varies_sparsity=False)
         return self._end_iteration(leader)
 
     def to_json(self) -> dict[str, Any]:
@@ -92,26 +98,24 @@ class Search:
             return sorted({float(f"{value:.6g}") for value in spaced})
         return sorted({math.floor(value + 0.5) for value in spaced})
 
-    def _turn(self, fixed: Candidate, interval: tuple[float, float]) -> "Search":
-        """Call Algorithm 2 afresh, for the other parameter."""
-        return replace(
-            self,
-            fixed=fixed,
-            low=interval[0],
-            high=interval[1],
-            varies_sparsity=not self.varies_sparsity,
-            narrowings=0,
-            leader=None,
-        )
+    def _call(
+        self, fixed: Candidate, low: float, high: float, *, varies_sparsity: bool
+    ) -> "Search":
+        """Call Algorithm 2 afresh."""
+        fresh = replace(self, fixed=fixed, low=low, high=high, narrowings=0, leader=None)
+        return replace(fresh, varies_sparsity=varies_sparsity)
 
     def _end_iteration(self, found: Trial) -> "Search":
         gain = found.accuracy - (self.best.accuracy if self.best else 0.0)
-        if gain < 0:
-            return replace(self, finished=True)
-        if gain <= self.tolerance or self.iteration >= self.max_rounds:
-            return replace(self, best=found, finished=True)
-        following = self._turn(found.candidate, self.sparsities)
-        return replace(following, best=found, iteration=self.iteration + 1)
+        best, top = self.best if self.best and gain < 0 else found, self.cuts[1]
+        beyond = self.reach > top
+        if gain > self.tolerance and self.iteration < self.max_rounds and not beyond:
+            following = self._call(found.candidate, *self.sparsities, varies_sparsity=True)
+            return replace(following, best=best, iteration=self.iteration + 1)
+        if self.widens and best.candidate.cut == top and not beyond:
+            following = self._call(best.candidate, top, _WIDER * top, varies_sparsity=False)
+            return replace(following, best=best, reach=_WIDER * top)
+        return replace(self, best=best, finished=True)
 
 
 def start_searches(recipe: Options, options: TuningOptions) -> tuple[Search, ...]:
@@ -119,7 +123,7 @@ def start_searches(recipe: Options, options: TuningOptions) -> tuple[Search, ...
     sparsities = (options.min_sparsity, options.max_sparsity or recipe.max_sparsity)
 
     def start(rule: Rule) -> Search:
-        cuts, cut = (options.fewest_regions, options.most_regions), options.most_regions
+        cuts, cut = (options.fewest_regions, options.top_regions), options.top_regions
         if rule is Rule.UNIVERSAL:
             cuts = (options.min_threshold, options.max_threshold)
             cut = min(max(recipe.threshold, cuts[0]), cuts[1])
@@ -129,6 +133,8 @@ def start_searches(recipe: Options, options: TuningOptions) -> tuple[Search, ...
             steps=options.steps,
             sparsities=sparsities,
             cuts=cuts,
+            reach=cuts[1],
+            widens=options.most_regions is None and rule is not Rule.UNIVERSAL,
             fixed=Candidate(rule, recipe.sparsity, cut),
             low=sparsities[0],
             high=sparsities[1],

@@ -71,4 +71,6 @@ tuning_tables = sa.Table(
     sa.Column("counts", sa.LargeBinary, nullable=False),
     sa.Column("defect_px", sa.BigInteger, nullable=False),
     sa.Column("clean_px", sa.BigInteger, nullable=False),
+    # The highest η that the counts can answer.
+    sa.Column("reach", sa.Integer, nullable=False),
 )

@@ -39,7 +39,7 @@ def test_a_look_up_equals_labelling_afresh(
         rules=rules,
         most_regions=most,
     )
-    table = Table("", counts, truth.defect_px, truth.clean_px)
+    table = Table("", counts, truth.defect_px, truth.clean_px, most)
     for rule in rules:
         inputs = Inputs(rule.value, beta=0.3, s_k=kernel, d_l=sizes[0], d_u=sizes[1])
         for cut in {1, (most + 1) // 2, most}:

@@ -28,14 +28,20 @@ def play(accuracy, **options):
     return search, tried
 
 
-def hill(sparsity, regions):
-    return 0.9 - 0.05 * abs(sparsity - 1.23) - 0.05 * abs(math.log(regions / 137))
+def hill(sparsity, regions, peak=137):
+    return 0.9 - 0.05 * abs(sparsity - 1.23) - 0.05 * abs(math.log(regions / peak))
 
 
 def test_it_climbs_to_a_planted_peak():
     search, _ = play(hill, tolerance=1e-6)
     assert search.best.candidate.sparsity == pytest.approx(1.23, abs=0.001)
     assert search.best.candidate.cut == 137
+
+
+@pytest.mark.parametrize(("most", "expected"), [(None, 2500), (1000, 1000)])
+def test_it_looks_beyond_the_papers_range_unless_given_one(most, expected):
+    search, _ = play(lambda *pair: hill(*pair, peak=2500), tolerance=1e-6, most_regions=most)
+    assert search.best.candidate.cut == expected
 
 
 @given(
@@ -45,15 +51,18 @@ def test_it_climbs_to_a_planted_peak():
     s1=st.sampled_from([0, 0.001, 0.05, 1]),
     s2=st.integers(1, 6),
     n=st.integers(2, 12),
-    most=st.sampled_from([1, 2, 7, 1000]),
+    most=st.sampled_from([1, 2, 7, 1000, None, None]),
+    peak=st.sampled_from([137, 2500]),
 )
-def test_it_tries_what_the_literal_algorithms_try(seed, roughness, digits, s1, s2, n, most):
+def test_it_tries_what_the_literal_algorithms_try(seed, roughness, digits, s1, s2, n, most, peak):
     def accuracy(sparsity, regions):
         noise = random.Random(f"{seed} {sparsity} {regions}").uniform(-1, 1)
-        return round(hill(sparsity, regions) + roughness * noise, digits)  # rounding makes ties
+        return round(
+            hill(sparsity, regions, peak) + roughness * noise, digits
+        )  # rounding makes ties
 
-    asked = []
-    inputs = Inputs("rising", s1, s2, n, eta_range=(1, most), eta_start=most)
+    asked, top = [], most or 1000
+    inputs = Inputs("rising", s1, s2, n, eta_range=(1, top), eta_start=top, widen=not most)
     expected = algorithm_1(lambda *pair: asked.append(pair) or accuracy(*pair), inputs)
     search, tried = play(accuracy, tolerance=s1, max_rounds=s2, steps=n, most_regions=most)
     assert tried == asked
