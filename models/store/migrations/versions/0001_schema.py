@@ -279,6 +279,14 @@ def upgrade() -> None:
         postgresql_where=sa.text("line IS NOT NULL"),
     )
     op.create_index(
+        "ix_inspections_line_recipe",
+        "inspections",
+        ["line", "recipe_id", "created_at", "id"],
+        unique=False,
+        sqlite_where=sa.text("line IS NOT NULL"),
+        postgresql_where=sa.text("line IS NOT NULL"),
+    )
+    op.create_index(
         "ix_inspections_lot",
         "inspections",
         ["lot", "created_at", "id"],
@@ -317,6 +325,12 @@ def upgrade() -> None:
     )
     op.create_index(
         "ix_inspections_version", "inspections", ["version_id", "created_at", "id"], unique=False
+    )
+    op.create_index(
+        "ix_inspections_version_verdict",
+        "inspections",
+        ["version_id", "verdict", "created_at", "id"],
+        unique=False,
     )
     op.create_index(
         "ix_inspections_with_files",
@@ -492,11 +506,18 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("inspection_id", "position", name=op.f("pk_regions")),
     )
-    op.create_index("ix_regions_recipe", "regions", ["recipe_id", "created_at"], unique=False)
     op.create_index(
         "ix_regions_type",
         "regions",
         ["type", "created_at", "inspection_id"],
+        unique=False,
+        sqlite_where=sa.text("type IS NOT NULL"),
+        postgresql_where=sa.text("type IS NOT NULL"),
+    )
+    op.create_index(
+        "ix_regions_type_recipe",
+        "regions",
+        ["type", "recipe_id", "created_at", "inspection_id"],
         unique=False,
         sqlite_where=sa.text("type IS NOT NULL"),
         postgresql_where=sa.text("type IS NOT NULL"),
