@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test check
+.PHONY: demo test check requirements
 
 demo: $(VENV)/.product
 	$(BIN)/sparsight demo $(ARGS)
@@ -15,6 +15,11 @@ check: $(VENV)/.everything
 	$(BIN)/ruff format --check
 	$(BIN)/pyright --pythonpath $(BIN)/python
 	$(BIN)/lint-imports --no-cache
+
+# Pins deploy/ to the versions that were tested.
+requirements: $(VENV)/.everything
+	$(BIN)/pip freeze --exclude-editable | $(BIN)/uv pip compile pyproject.toml --extra s3 --extra deep \
+		--constraints - --no-header --no-annotate --quiet > deploy/requirements.txt
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -43,9 +43,11 @@ inspections = sa.Table(
     sa.Index("ix_inspections_recipe_verdict", "recipe_id", "verdict", *_ORDER),
     sa.Index("ix_inspections_verdict", "verdict", *_ORDER),
     sa.Index("ix_inspections_version", "version_id", *_ORDER),
+    sa.Index("ix_inspections_version_verdict", "version_id", "verdict", *_ORDER),
     sparse_index("ix_inspections_part", "part_id", *_ORDER),
     sparse_index("ix_inspections_lot", "lot", *_ORDER),
     sparse_index("ix_inspections_line", "line", *_ORDER),
+    sparse_index("ix_inspections_line_recipe", "line", "recipe_id", *_ORDER),
     sparse_index("ix_inspections_image", "image_key"),
     sparse_index("ix_inspections_idempotency", "idempotency_key", "recipe_id", unique=True),
 )
@@ -73,5 +75,5 @@ regions = sa.Table(
     sa.Column("features", Json),
     sa.Column("probabilities", Json),
     sparse_index("ix_regions_type", "type", "created_at", "inspection_id"),
-    sa.Index("ix_regions_recipe", "recipe_id", "created_at"),
+    sparse_index("ix_regions_type_recipe", "type", "recipe_id", "created_at", "inspection_id"),
 )
