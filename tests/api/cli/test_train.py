@@ -1,4 +1,4 @@
-"""`train`, and what follows from it: `recipes`, `evaluate` and `demo`."""
+"""`train`, and what follows from it: `recipes` and `evaluate`."""
 
 import shutil
 from dataclasses import fields
@@ -131,16 +131,3 @@ def test_evaluate_without_masks_owns_up_to_what_it_could_not_use(
     assert "broken.png: not a PNG" in outcome.err
     assert "trained on 1 of these images" in outcome.err
     assert (tmp_path / "new/misses.png").exists()
-
-
-def test_the_demo_finds_defects_and_draws_them(cli, tmp_path):
-    outcome = cli("demo", "--no-serve", "--out", tmp_path / "demo", "--height", 96)
-    assert outcome.code == 0, outcome.err
-    verdicts = [line.split()[0] for line in outcome.out.splitlines() if "images/test" in line]
-    assert set(verdicts) == {"pass", "reject"}
-    assert len(list((tmp_path / "demo/overlays").rglob("*.png"))) == len(verdicts)
-
-
-def test_the_demo_leaves_a_recipe_of_that_name_alone(cli, service, add_recipe, tmp_path):
-    add_recipe(service, "demo")
-    assert cli("demo", "--no-serve", "--out", tmp_path / "demo").code == 2
