@@ -157,7 +157,7 @@ def by_lot(connection: sa.Connection, wanted: Filter, *, limit: int = 20) -> dic
         lots = _grouped(recent, "name")
         if len(lots) >= limit or start == since:
             break
-        back *= 4
+        back *= 6
     names = sorted(lots, key=lambda name: -max(row.latest for row in lots[name]))[:limit]
     if start > since:
         whole = read_counts(connection, Measure.VERDICT, wanted, by="lot", lots=names)

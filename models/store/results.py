@@ -8,6 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from ..defects.records import FALSE_ALARM
 from ..detection.records import Pose, Region, Verdict
 from ..errors import UsageError
 from .database import Database
@@ -153,22 +154,24 @@ def recipe_terms(connection: sa.Connection, wanted: Filter) -> dict[str, int]:
 def select_newest(connection: sa.Connection, wanted: Filter, *columns: Any) -> sa.Select[Any]:
     """A query for `columns` of the matching inspections, newest first."""
     own = inspections.c
-    # From the most selective column to the least.
-    texts = [(own.part_id, wanted.part_id), (own.lot, wanted.lot), (regions.c.type, wanted.type)]
-    terms: list[tuple[Any, Any]] = [(column, text) for column, text in texts if text is not None]
     query = sa.select(*columns).select_from(inspections)
+    terms: dict[str, tuple[Any, Any]] = {
+        name: (own[name], value) for name, value in recipe_terms(connection, wanted).items()
+    }
+    for name in ("part_id", "lot", "line", "verdict"):
+        if (value := getattr(wanted, name)) is not None:
+            terms[name] = (own[name], str(value))
     if wanted.type is not None:
-        query = query.join(
-            regions, sa.and_(regions.c.inspection_id == own.id, regions.c.leads_type)
-        )
-    selective = bool(terms)
-    if wanted.verdict is not None:
-        terms.append((own.verdict, wanted.verdict.value))
-    if wanted.line is not None:
-        terms.append((own.line, wanted.line))
-    terms += [(own[name], value) for name, value in recipe_terms(connection, wanted).items()]
-    for position, (column, value) in enumerate(terms):
-        if position and selective and connection.dialect.name == "sqlite":
+        query = query.join(regions, (regions.c.inspection_id == own.id) & regions.c.leads_type)
+        terms["type"] = (regions.c.type, wanted.type)
+        if wanted.recipe is not None:
+            terms["recipe_id"] = (regions.c.recipe_id, get_recipe(connection, wanted.recipe).id)
+        # Only a reject has regions, or a part that passed because all were false alarms.
+        if wanted.verdict not in (None, Verdict.REJECT) and wanted.type != FALSE_ALARM:
+            query = query.where(sa.false())
+    indexed = _indexed_terms(wanted)
+    for name, (column, value) in terms.items():
+        if name not in indexed and connection.dialect.name == "sqlite":
             # SQLite keeps no statistics, and might walk a whole recipe to find one part. An
             # expression hides the other indexes from it.
             column = sa.cast(column, column.type)
@@ -206,6 +209,20 @@ def stream_results(database: Database, wanted: Filter, *, page_size: int = 500) 
         yield from page.results
         if (cursor := page.next_cursor) is None:
             return
+
+
+def _indexed_terms(wanted: Filter) -> tuple[str, ...]:
+    """The columns of the index that is likely to hold the fewest rows that do not match."""
+    if wanted.part_id is not None:
+        return ("part_id",)
+    if wanted.lot is not None:
+        return ("lot",)
+    if wanted.type is not None:
+        return ("type", "recipe_id")
+    rare = wanted.verdict in (Verdict.REJECT, Verdict.ERROR)
+    if wanted.line is not None and wanted.version is None and not rare:
+        return ("line", "recipe_id")
+    return ("recipe_id", "version_id", "verdict")
 
 
 def _order(wanted: Filter) -> tuple[sa.Column[Any], sa.Column[Any]]:

@@ -13,7 +13,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
-from .slots import END_S, FIRST_SLOT
+from .slots import END_S, FIRST_SLOT, MINUTE_S
 from .tables.inspections import inspections, regions
 from .tables.recipes import versions
 from .tables.tallies import tallies
@@ -129,9 +129,22 @@ def _range() -> sa.ColumnElement[bool]:
     return _own.id.between(sa.bindparam("first_id"), sa.bindparam("last_id"))
 
 
+def _by_minute(chosen: sa.ColumnElement[bool], shards: int) -> sa.Subquery:
+    marks = sa.union_all(*(select_marks(measure, chosen) for measure in Measure)).subquery().c
+    # Scores spread over their bands by themselves, and are not kept by time.
+    kept = sa.case((marks.measure == _fixed(Measure.SCORE.value), _fixed(0)), else_=_fixed(1))
+    keys = (
+        *marks["measure", "value", "lot", "line", "recipe_id", "version_id"],
+        (kept * (marks.second - marks.second % _fixed(MINUTE_S))).label("minute_s"),
+        (kept * (marks.id % _fixed(shards))).label("shard"),
+    )
+    sums = (sa.func.count().label("parts"), sa.func.max(marks.id).label("latest"))
+    return sa.select(*keys, *sums).group_by(*keys).subquery()
+
+
 @cache
 def _counting(dialect: str, chosen: Callable[[], sa.ColumnElement[bool]], sign: int) -> sa.Insert:
-    marks = sa.union_all(*(select_marks(measure, chosen()) for measure in Measure)).subquery()
+    minutes = _by_minute(chosen(), 1 if dialect == "sqlite" else _POSTGRESQL_SHARDS)
     levels = sa.union_all(
         *(
             sa.select(
@@ -143,26 +156,23 @@ def _counting(dialect: str, chosen: Callable[[], sa.ColumnElement[bool]], sign: 
             for by_lot in (0, 1)
         )
     ).subquery()
-    shards = 1 if dialect == "sqlite" else _POSTGRESQL_SHARDS
-    all_lots = levels.c.by_lot == _fixed(0)
-    score = marks.c.measure == _fixed(Measure.SCORE.value)
-    wanted = (all_lots | (marks.c.lot != _fixed(""))) & (
-        ~score | (levels.c.span_s == _fixed(END_S))
+    own, all_lots = minutes.c, levels.c.by_lot == _fixed(0)
+    wanted = (all_lots | (own.lot != _fixed(""))) & (
+        (own.measure != _fixed(Measure.SCORE.value)) | (levels.c.span_s == _fixed(END_S))
     )
     rows = (
         sa.select(
-            *marks.c["measure", "value", "line", "id", "recipe_id", "version_id"],
-            sa.case((all_lots, _fixed("")), else_=marks.c.lot).label("lot"),
-            (levels.c.first_slot + marks.c.second // levels.c.span_s).label("slot"),
-            sa.case((score, _fixed(0)), else_=marks.c.id % _fixed(shards)).label("shard"),
+            *own["measure", "value", "line", "recipe_id", "version_id", "shard", "parts", "latest"],
+            sa.case((all_lots, _fixed("")), else_=own.lot).label("lot"),
+            (levels.c.first_slot + own.minute_s // levels.c.span_s).label("slot"),
         )
-        .join_from(marks, levels, wanted)
+        .join_from(minutes, levels, wanted)
         .subquery()
     )
     names = [column.name for column in tallies.primary_key]
     keys = [rows.c[name] for name in names]
     # Rows are locked in one order, so that two results never wait for each other.
-    sums = sa.select(*keys, sa.func.count() * _fixed(sign), sa.func.max(rows.c.id))
+    sums = sa.select(*keys, sa.func.sum(rows.c.parts) * _fixed(sign), sa.func.max(rows.c.latest))
     insert = (sqlite if dialect == "sqlite" else postgresql).insert(tallies)
     later = sa.func.max if dialect == "sqlite" else sa.func.greatest
     return insert.from_select(

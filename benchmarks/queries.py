@@ -1,0 +1,168 @@
+"""Time each query of the API and the dashboard on a small and a large table of simulated results.
+
+    python benchmarks/queries.py sqlite
+    python benchmarks/queries.py postgresql --rows 500000 5000000
+
+The simulated plant inspects two parts a second on four lines, in lots of 2,000, and rejects 3%.
+The large table holds a longer history. The two are asked in turn, and the best of nine counts.
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from datetime import timedelta
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import sqlalchemy as sa
+from sparsight.models.detection.records import Verdict
+from sparsight.models.store import quality, recent
+from sparsight.models.store.database import Database
+from sparsight.models.store.periods import Step
+from sparsight.models.store.recipes import Contents, add_version, get_version
+from sparsight.models.store.results import Filter, find_results
+from sparsight.models.store.tables.base import utc_now
+from sparsight.models.store.tables.inspections import inspections
+from sparsight.models.store.tallies import count_range
+
+from harness.servers import Postgres
+from harness.site import Site
+
+NOW = utc_now()
+_CHUNK = 250_000
+_REPEATS = 9
+
+# `age` counts back from the newest part, so that both tables end with the same results.
+_INSPECTIONS = """
+WITH RECURSIVE ids(id) AS (
+    SELECT CAST({first} AS BIGINT) UNION ALL SELECT id + 1 FROM ids WHERE id < {last}
+), aged AS (SELECT id, {rows} - id AS age FROM ids),
+timed AS (SELECT id, age, age * 7919 % 10007 AS dice, {time} AS time FROM aged)
+INSERT INTO inspections (id, recipe_id, version_id, created_at, finished_at, image, part_id, lot,
+    line, verdict, score, width, height, shift_x_px, shift_y_px, turn_deg, brightness)
+SELECT id, 1 + age % 2, 1 + age % 2, time, time, 'part.png', 'P' || age,
+    'L' || (age / 8000 * 4 + age % 4), 'line ' || (age % 4),
+    CASE WHEN dice < 300 THEN 'reject' WHEN dice < 305 THEN 'error' ELSE 'pass' END,
+    CASE WHEN dice < 300 THEN 1.01 + dice / 100.0 ELSE 0.3 + dice / 15000.0 END,
+    2448, 2050, 0, 0, 0, 1
+FROM timed
+"""
+_TIME = {
+    "sqlite": "datetime({now} - age / 2, 'unixepoch') || '.000000'",
+    "postgresql": "to_timestamp({now} - age / 2)",
+}
+_REGIONS = """
+INSERT INTO regions (inspection_id, position, recipe_id, created_at, x, y, width, height, area_px,
+    score, type, leads_type)
+SELECT id, 0, recipe_id, created_at, id % 2400, id % 2000, 20, 20, 200, score, 'type ' || (id % 7),
+    TRUE
+FROM inspections WHERE verdict = 'reject'
+"""
+
+
+def fill(database: Database, rows: int) -> None:
+    dialect = database.engine.dialect.name
+    with database.write() as connection:
+        for name in ("bracket", "cover"):
+            add_version(connection, name, Contents(detector_key=name), note="", activate=True)
+        for index in inspections.indexes:
+            index.drop(connection)
+    for first in range(1, rows + 1, _CHUNK):
+        last, when = min(first + _CHUNK - 1, rows), _TIME[dialect].format(now=int(NOW.timestamp()))
+        with database.write() as connection:
+            insert = _INSPECTIONS.format(first=first, last=last, rows=rows, time=when)
+            connection.execute(sa.text(insert))
+    with database.write() as connection:
+        connection.execute(sa.text(_REGIONS))
+    if dialect == "postgresql":
+        _vacuum(database)
+    for first in range(1, rows + 1, _CHUNK):
+        with database.write() as connection:
+            count_range(connection, first, first + _CHUNK - 1)
+    with database.write() as connection:
+        for index in inspections.indexes:
+            index.create(connection)
+    if dialect == "postgresql":
+        _vacuum(database)
+
+
+def _vacuum(database: Database) -> None:
+    """As PostgreSQL does by itself in time."""
+    with database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.exec_driver_sql("VACUUM ANALYZE")
+
+
+def queries() -> dict[str, Callable[[sa.Connection], object]]:
+    days, zone = timedelta(days=1), ZoneInfo("Asia/Kathmandu")
+    recipe, version = Filter(recipe="bracket"), Filter(recipe="bracket", version=1)
+    day, month = (Filter(recipe="bracket", since=NOW - n * days) for n in (1, 30))
+    pages = {
+        "all": Filter(),
+        "a version": version,
+        "rejects of a recipe": Filter(recipe="bracket", verdict=Verdict.REJECT),
+        "errors of a version": Filter(recipe="bracket", version=1, verdict=Verdict.ERROR),
+        "a type on a line": Filter(type="type 3", line="line 2"),
+        "a lot's rejects": Filter(recipe="bracket", lot="L8", verdict=Verdict.REJECT),
+        "a part": Filter(recipe="bracket", part_id="P1000"),
+        "yesterday on a line": Filter(line="line 1", since=NOW - 2 * days, until=NOW - days),
+        "a line without that recipe": Filter(recipe="bracket", line="line 1"),
+        "an unknown line": Filter(recipe="bracket", line="none"),
+        "passes with a type (none)": Filter(verdict=Verdict.PASS, type="type 3"),
+    }
+    deep = f"{int((NOW - 2 * days).timestamp() * 1e6)}-1"
+    return {
+        **{f"page: {n}": lambda c, f=f: find_results(c, f, limit=50) for n, f in pages.items()},
+        "page: two days deep": lambda c: find_results(c, recipe, limit=50, cursor=deep),
+        "yield: 24 hours": lambda c: quality.yield_over_time(c, recipe, zone=zone),
+        "yield: 30 days": lambda c: quality.yield_over_time(c, month, step=Step.DAY, zone=zone),
+        "totals: all time": lambda c: quality.totals(c, recipe),
+        "Pareto: a day": lambda c: quality.pareto(c, day),
+        "Pareto: 30 days": lambda c: quality.pareto(c, month),
+        "Pareto: all time": lambda c: quality.pareto(c, Filter()),
+        "by lot: 30 days": lambda c: quality.by_lot(c, month),
+        "by lot: all time": lambda c: quality.by_lot(c, recipe),
+        "by line: 30 days": lambda c: quality.by_line(c, month),
+        "by recipe: all time": lambda c: quality.by_recipe(c, Filter()),
+        "scores against a limit": lambda c: quality.score_spread(c, get_version(c, "bracket")),
+        "where defects fall": lambda c: recent.defect_places(c, recipe),
+        "drift": lambda c: recent.passed_readings(c, version),
+        "latest part": lambda c: recent.latest_result(c, recipe),
+        "throughput": lambda c: recent.pace(c, recipe),
+        "backlog": recent.backlogs,
+    }
+
+
+def compare(databases: list[Database]) -> None:
+    for name, query in queries().items():
+        times_ms: list[list[float]] = [[] for _ in databases]
+        for _ in range(_REPEATS):
+            for database, own in zip(databases, times_ms, strict=True):
+                with database.read() as connection:
+                    began_s = time.perf_counter()
+                    query(connection)
+                    own.append(1000 * (time.perf_counter() - began_s))
+        small, large = map(min, times_ms)
+        print(f"{name:36} {small:8.1f} ms {large:8.1f} ms  ×{large / small:.2f}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("database", choices=["sqlite", "postgresql"])
+    parser.add_argument("--rows", type=int, nargs=2, default=[500_000, 5_000_000])
+    arguments = parser.parse_args()
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        server = stack.enter_context(Postgres()) if arguments.database == "postgresql" else None
+        databases = []
+        for rows in arguments.rows:
+            site = Site(folder / str(len(databases)), database_url=server and server.new_database())
+            databases.append(stack.enter_context(site).service().database)
+            fill(databases[-1], rows)
+        print(f"{arguments.database:36}", *(f"{rows:11,}" for rows in arguments.rows))
+        compare(databases)
+
+
+if __name__ == "__main__":
+    main()
