@@ -28,7 +28,8 @@ KINDS = {
     "synthesize": ".synthesis:SYNTHESIZE",
     "synthesize-pair": ".synthesis:SYNTHESIZE_PAIR",
     "improve": ".improvement:IMPROVE",
-    "replay": ".improvement:REPLAY",
+    "compare": ".replay:COMPARE",
+    "replay": ".replay:REPLAY",
 }
 """Each kind's name, and the module and attribute of its `Kind`. Imported on first use."""
 

@@ -1,0 +1,161 @@
+"""Review results, and improve a recipe from the reviews."""
+
+from datetime import datetime
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from pydantic import BaseModel, Field
+
+from ...models.store import reviews
+from ...models.store.results import get_results
+from ...models.store.review_queue import Why, review_queue
+from ...models.store.reviews import MAX_BOXES, Decision
+from ...models.store.tables.base import MAX_ID
+from ...models.store.tokens import Token
+from ...workers.improvement import submit_improvement
+from ...workers.inspection import inspecting_version
+from ...workers.replay import DEFAULT_LATEST, MAX_LATEST, submit_comparison
+from . import answers
+from .access import ADMIN, OPERATOR
+from .answers import Json
+from .context import Here
+from .jobs import STARTS_A_JOB, job_answer, start_job
+from .learning import OnVersion
+from .queries import (
+    IdempotencyKey,
+    Name,
+    Number,
+    Parameters,
+    RecipeName,
+    RecordId,
+    StatisticsQuery,
+)
+
+router = APIRouter(tags=["Reviews"])
+
+Ids = Annotated[list[Annotated[int, Field(ge=1, le=MAX_ID)]], Field(max_length=20_000)]
+Latest = Annotated[
+    int, Field(ge=0, le=MAX_LATEST, description="Recent parts to replay beside the reviewed ones.")
+]
+
+
+class ReviewBox(Parameters):
+    x: int
+    y: int
+    width: int
+    height: int
+    type: Name | None = None
+
+
+class NewReview(Parameters):
+    decision: Decision
+    type: Name | None = Field(None, description="Of a confirmed reject's worst region.")
+    boxes: list[ReviewBox] = Field([], max_length=MAX_BOXES, description="For `missed`.")
+
+
+class Review(BaseModel):
+    id: int
+    inspection_id: int
+    decision: Decision
+    defective: bool | None = Field(description="Null for a withdrawal.")
+    type: str | None
+    boxes: list[ReviewBox]
+    reviewer: str = Field(description="The name of the token.")
+    created_at: datetime
+
+
+class Reviews(BaseModel):
+    reviews: list[Review]
+
+
+class ReviewCase(answers.Inspection):
+    why: Why
+
+
+class ReviewQueue(BaseModel):
+    inspections: list[ReviewCase]
+    waiting: int
+
+
+class QueueQuery(StatisticsQuery):
+    limit: int = Field(50, ge=1, le=500)
+
+
+class Improvement(Parameters):
+    learn: Ids | None = Field(None, description="Good parts to train on; by default false alarms.")
+    keep: bool = Field(False, description="Learn even images that stand out as a defect would.")
+    allow_escapes: Ids = Field([], description="Confirmed defects that the candidate may pass.")
+    latest: Latest = DEFAULT_LATEST
+
+
+class Replay(Parameters):
+    other: Number = Field(description="The version to compare with.")
+    latest: Latest = DEFAULT_LATEST
+
+
+@router.get("/review-queue", dependencies=[OPERATOR], response_model=ReviewQueue)
+def get_review_queue(here: Here, query: Annotated[QueueQuery, Query()]) -> Json:
+    """Role `operator`. Unreviewed parts: unknown types, borderline scores, then other rejects."""
+    with here.service.database.read() as connection:
+        queue = review_queue(connection, query.to_filter(), limit=query.limit)
+    cases = [case.result.to_json() | {"why": case.why} for case in queue.cases]
+    return Json({"inspections": cases, "waiting": queue.waiting})
+
+
+@router.post("/inspections/{id}/reviews", response_model=Review, status_code=201)
+def add_review(
+    here: Here, id: RecordId, body: NewReview, token: Annotated[Token, OPERATOR]
+) -> Json:
+    """Role `operator`. It stands in place of earlier reviews. The verdict is never changed."""
+    boxes = [reviews.Box(**box.model_dump()) for box in body.boxes]
+    with here.service.database.write() as connection:
+        review = reviews.add_review(
+            connection, id, body.decision, reviewer=token.name, type=body.type, boxes=boxes
+        )
+    return Json(review.to_json(), 201)
+
+
+@router.get("/inspections/{id}/reviews", dependencies=[OPERATOR], response_model=Reviews)
+def list_reviews(here: Here, id: RecordId) -> Json:
+    """Role `operator`. Newest first: the first is the one that stands."""
+    with here.service.database.read() as connection:
+        get_results(connection, [id])
+        return Json({"reviews": [r.to_json() for r in reviews.review_history(connection, id)]})
+
+
+@router.post("/recipes/{recipe}/improvements", dependencies=[ADMIN], **STARTS_A_JOB)
+async def improve(
+    request: Request,
+    here: Here,
+    recipe: RecipeName,
+    query: Annotated[OnVersion, Query()],
+    body: Improvement | None = None,
+    idempotency_key: IdempotencyKey = None,
+) -> Json:
+    """Role `admin`. Build an inactive version from the reviews, and replay stored images.
+
+    If it would pass a confirmed defect, the result has a `refusal` and no `version`.
+    """
+    asked = body or Improvement.model_validate({})
+    version = await here.run(inspecting_version, here.service, recipe, query.version)
+    submit = partial(submit_improvement, here.service, version, **asked.model_dump())
+    job_id = await start_job(request, idempotency_key, [query, asked], submit)
+    return await job_answer(here, job_id, query.wait)
+
+
+@router.post("/recipes/{recipe}/replays", dependencies=[ADMIN], **STARTS_A_JOB)
+async def replay(
+    request: Request,
+    here: Here,
+    recipe: RecipeName,
+    query: Annotated[OnVersion, Query()],
+    body: Replay,
+    idempotency_key: IdempotencyKey = None,
+) -> Json:
+    """Role `admin`. Which stored images another version would judge differently."""
+    version = await here.run(inspecting_version, here.service, recipe, query.version)
+    other = await here.run(inspecting_version, here.service, recipe, body.other)
+    submit = partial(submit_comparison, here.service, version, other, latest=body.latest)
+    job_id = await start_job(request, idempotency_key, [query, body], submit)
+    return await job_answer(here, job_id, query.wait)

@@ -1,0 +1,1 @@
+"""Watching a running line: control charts, drift and alarms. Numbers in, records out."""

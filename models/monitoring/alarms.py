@@ -1,0 +1,75 @@
+"""When a line needs someone: its images stop coming, or stop being inspected."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+STALL_S = 20
+BEHIND_S = 60
+LEAST_QUIET_S = 20
+MOST_QUIET_S = 900
+ERRORS_IN_A_ROW = 3
+_USUAL_GAPS = 5
+
+
+@dataclass(frozen=True)
+class Alarm:
+    title: str
+    advice: str
+    stops: bool = True
+    """Whether parts now go by uninspected, as opposed to a warning."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LineState:
+    arrivals_s: Sequence[float]
+    """How long ago each of the latest images came, newest first."""
+    finished_s: float | None
+    """How long ago the last verdict was given."""
+    waiting: int
+    oldest_s: float
+    workers: int
+    errors: Sequence[str | None]
+    """Of the latest finished images, newest first; None for one that was inspected."""
+
+
+def line_alarms(line: LineState, *, quiet_s: float | None = None) -> list[Alarm]:
+    """Worst first. Without `quiet_s`, a silence is judged by the line's own rhythm."""
+    alarms = []
+    idle = line.finished_s is None or line.finished_s > STALL_S
+    if not line.workers:
+        advice = "No worker is running. Start `sparsight worker`; images that wait are kept."
+        alarms.append(Alarm("Images are not being inspected", advice))
+    elif line.oldest_s > STALL_S and idle:
+        advice = (
+            f"{line.waiting:,} waiting, the oldest for {duration(line.oldest_s)}. Check the "
+            "workers and the broker, and look under Jobs for a long job that holds them."
+        )
+        alarms.append(Alarm("Images are not being inspected", advice))
+    latest = line.errors[:ERRORS_IN_A_ROW]
+    if len(latest) == ERRORS_IN_A_ROW and all(latest):
+        alarms.append(Alarm("Images cannot be inspected", f"The last one: {latest[0]}"))
+    if line.arrivals_s and line.arrivals_s[0] > (quiet_s or usual_quiet_s(line.arrivals_s)):
+        title = f"No image for {duration(line.arrivals_s[0])}"
+        alarms.append(Alarm(title, "If the line is running, check the camera and its connection."))
+    if line.oldest_s > BEHIND_S and not idle:
+        advice = f"The oldest image has waited {duration(line.oldest_s)}. Add workers."
+        alarms.append(Alarm("Inspection is falling behind", advice, stops=False))
+    return alarms
+
+
+def usual_quiet_s(arrivals_s: Sequence[float]) -> float:
+    """Several times a long gap of this line, so that one which works in bursts raises no alarm."""
+    gaps = sorted(older - newer for newer, older in pairwise(arrivals_s))
+    if not gaps:
+        return MOST_QUIET_S
+    # Not the longest: that may be the last stoppage.
+    long_gap = gaps[(len(gaps) - 1) * 97 // 100]
+    return min(max(_USUAL_GAPS * long_gap, LEAST_QUIET_S), MOST_QUIET_S)
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s"

@@ -1,0 +1,80 @@
+"""What a recipe's reviews have to teach one of its versions."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection
+
+from ..models.errors import UsageError
+from ..models.store.recipes import Version, training_images
+from ..models.store.results import Result
+from ..models.store.reviews import Box, Decision, Reviewed, recipe_reviews
+from ..models.store.storage import StoredFile
+from .replay import fits
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lessons:
+    reviewed: Sequence[Reviewed]
+    trained_on: Sequence[StoredFile]
+    false_alarms: Sequence[Reviewed]
+    """Good parts that would become atoms by default."""
+    passes: Sequence[Reviewed]
+    """Confirmed passes, which become atoms only if they are picked."""
+    defects: Sequence[Reviewed]
+    retracted: Sequence[StoredFile]
+    """Training images that a review has since called defective, or whose review was withdrawn."""
+
+    def picked(self, ids: Collection[int] | None) -> list[Result]:
+        """The good parts with these ids; by default the false alarms."""
+        if ids is None:
+            return [each.result for each in self.false_alarms]
+        offered = {each.result.id: each.result for each in (*self.false_alarms, *self.passes)}
+        if strangers := sorted(set(ids) - set(offered)):
+            raise UsageError(
+                f"inspection {strangers[0]} cannot be learned: it is not reviewed as good, or "
+                "this version was trained on its image already"
+            )
+        return [offered[id] for id in sorted(set(ids))]
+
+    def typed_boxes(self) -> list[dict[str, Any]]:
+        """Each region to which a reviewer gave a type, with the name and key of its image."""
+        found = []
+        for each in self.defects:
+            result, review = each.result, each.review
+            boxes = list(review.boxes)
+            if review.type and result.regions and result.reason is None:
+                worst = result.regions[0]
+                boxes.append(Box(worst.x, worst.y, worst.width, worst.height, review.type))
+            file = {"name": result.image, "key": result.image_key}
+            found += [file | vars(box) for box in boxes if box.type]
+        return found
+
+
+def find_lessons(connection: Connection, version: Version) -> Lessons:
+    reviewed = recipe_reviews(connection, version.recipe_id)
+    usable = [each for each in reviewed if fits(each.result, version)]
+    defects = [each for each in usable if each.review.defective]
+    defective = {each.result.image_key for each in defects}
+    withdrawn = {as_training_image(each.result) for each in usable if each.review.defective is None}
+    trained_on = training_images(connection, version.id)
+    taken = defective | {file.key for file in trained_on}
+    good = {
+        each.result.image_key: each
+        for each in usable
+        if each.review.defective is False and each.result.image_key not in taken
+    }.values()
+    return Lessons(
+        reviewed=reviewed,
+        trained_on=trained_on,
+        false_alarms=[each for each in good if each.review.decision is Decision.FALSE_ALARM],
+        passes=[each for each in good if each.review.decision is Decision.CONFIRMED],
+        defects=defects,
+        retracted=[file for file in trained_on if file.key in defective or file in withdrawn],
+    )
+
+
+def as_training_image(result: Result) -> StoredFile:
+    """Named after its inspection, since cameras reuse file names."""
+    return StoredFile(f"inspection {result.id}: {result.image}", str(result.image_key))
