@@ -19,7 +19,10 @@ def _requiring(*roles: Role) -> Any:
         here: Here,
         given: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)],
     ) -> Token:
-        token = await here.read(authenticate, given.credentials) if given else None
+        # The dashboard serves these routes too, under its own path, once it has checked a session.
+        token = getattr(request.state, "session_token", None)
+        if token is None and given:
+            token = await here.read(authenticate, given.credentials)
         if token is None:
             cause = "the token is unknown, expired or revoked" if given else "a token is needed"
             detail = f"{cause}: send `Authorization: Bearer TOKEN` (`sparsight token create`)"

@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 
 from ...models.settings import load_settings
@@ -14,6 +14,7 @@ from .context import Context
 from .edge import Edge
 from .errors import REFUSALS, add_error_handlers
 from .metrics import Metrics
+from .queries import refuse_repeats
 
 _DESCRIPTION = """\
 Submit images, read their verdicts, and manage the recipes that judge them.
@@ -39,7 +40,8 @@ def create_app(service: Service, limits: Limits | None = None) -> FastAPI:
     app.state.metrics = Metrics(service)
     app.add_middleware(Edge, observe=app.state.metrics.observe)
     add_error_handlers(app)
+    checks = [Depends(refuse_repeats)]
     for module in (inspections, results, pictures, recipes, learning, defect_types, jobs):
-        app.include_router(module.router, prefix="/api/v1", responses=REFUSALS)
+        app.include_router(module.router, prefix="/api/v1", responses=REFUSALS, dependencies=checks)
     app.include_router(health.router)
     return app

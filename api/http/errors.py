@@ -52,6 +52,8 @@ def add_error_handlers(app: FastAPI) -> None:
 def first_fault(errors: Any) -> str:
     """Pydantic's first complaint, without the echo of the input that it carries."""
     first = errors[0]
+    if tuple(first["loc"]) == ("body",):
+        return "the body must be a JSON object, sent with `Content-Type: application/json`"
     name = ".".join(str(part) for part in first["loc"] if part not in ("query", "path", "header"))
     cause = "there is no such parameter" if first["type"] == "extra_forbidden" else first["msg"]
     return f"{name}: {cause.removeprefix('Value error, ')}"

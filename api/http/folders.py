@@ -1,11 +1,12 @@
 """Lay uploaded files and zips out as a folder, which the same code reads as a user's own."""
 
-import lzma
 import os
+import shutil
+import time
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
@@ -24,12 +25,14 @@ from ...workers.intake import store_files
 from ...workers.service import Service
 from .uploads import Incoming
 
+_PREFIX = "upload-"
+_ABANDONED_AFTER_S = 86_400
 _MAX_DEPTH = 16
 _MAX_STEP_BYTES = 255
 _MAX_NAME_BYTES = 1024
 _BLOCK_BYTES = 1 << 20
 _UTF8_FLAG = 0x800
-_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, OverflowError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OverflowError)
 
 
 class _Layout:
@@ -104,7 +107,9 @@ def unpacked(
     """
     if not files:
         raise UsageError("the request holds no files")
-    with TemporaryDirectory(prefix="upload-", dir=service.settings.folder("cache")) as scratch:
+    cache = service.settings.folder("cache")
+    _remove_abandoned(cache)
+    with TemporaryDirectory(prefix=_PREFIX, dir=cache) as scratch:
         folder = Path(scratch)
         try:
             layout = _Layout(service, folder, limits or load_settings(Limits))
@@ -131,6 +136,14 @@ def store_images(
             raise UsageError("the upload holds no file with an image's name, such as part.png")
         stored = store_files(service, paths)
         return [StoredFile(without_folder(file.name, folder), file.key) for file in stored]
+
+
+def _remove_abandoned(cache: Path) -> None:
+    """What a server left behind when it was killed in the middle of an upload."""
+    for folder in cache.glob(f"{_PREFIX}*"):
+        with suppress(OSError):
+            if time.time() - folder.stat().st_mtime > _ABANDONED_AFTER_S:
+                shutil.rmtree(folder)
 
 
 def _is_wrapped(folder: Path) -> bool:

@@ -8,7 +8,6 @@ from prometheus_client.registry import Collector
 from sqlalchemy import Connection
 
 from ...models.store import outbox, presence, quality, recent
-from ...models.store.errors import OutageError
 from ...models.store.results import Filter
 from ...workers.disk import disk_state
 from ...workers.kinds import Queue
@@ -38,12 +37,8 @@ class Metrics(Collector):
         disk = disk_state(self._service.settings)
         yield _gauge("disk_free_bytes", "Room on this server's fullest disk.", disk.free_bytes)
         yield _gauge("disk_warning", "1 if that disk is full or soon will be.", bool(disk.warning))
-        try:
-            with self._service.database.read() as connection:
-                found = [*_results(connection), *_work(connection)]
-        except OutageError:
-            found = []
-        yield _gauge("database_up", "1 if the database answered.", bool(found))
+        with self._service.database.read() as connection:
+            found = [*_results(connection), *_work(connection)]
         yield from found
 
 

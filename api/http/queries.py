@@ -2,11 +2,12 @@
 
 import dataclasses
 import re
+from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any, get_type_hints
 
-from fastapi import Header, Path
+from fastapi import Header, Path, Request
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -18,6 +19,7 @@ from pydantic import (
 )
 
 from ...models.detection.records import Verdict
+from ...models.errors import UsageError
 from ...models.store.names import MAX_NAME_LENGTH
 from ...models.store.results import Filter, checked_time
 from ...models.store.tables.base import MAX_ID
@@ -48,6 +50,7 @@ RecordId = Annotated[int, Path(ge=1, le=MAX_ID)]
 IdempotencyKey = Annotated[
     str | None,
     Header(
+        alias="Idempotency-Key",
         min_length=1,
         max_length=MAX_KEY_LENGTH,
         description="Makes a resend harmless. The same key with other content is a conflict.",
@@ -93,6 +96,13 @@ class ResultQuery(StatisticsQuery):
     verdict: Verdict | None = None
     type: Name | None = Field(None, description="Has a region of this defect type.")
     part_id: Name | None = None
+
+
+async def refuse_repeats(request: Request) -> None:
+    """Otherwise `verdict=reject&verdict=error` would quietly mean the last of them."""
+    for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
+        if count > 1:
+            raise UsageError(f"{name} is given {count} times, and takes one value")
 
 
 def parameters_of(kind: type, base: Any, help: Mapping[str, str] | None = None) -> Any:

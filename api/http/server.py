@@ -7,13 +7,17 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import uvicorn
 
 from ...models.errors import SparsightError, UsageError
+from ...models.store.recent import latest_result
+from ...models.store.recipes import get_version, list_recipes, training_images
+from ...models.store.results import Filter
 from ...workers.admission import Limits
 from ...workers.background import background
+from ...workers.inspection import examine
 from ...workers.service import Service
 from .app import create_app
 from .logs import configure_logs
@@ -40,6 +44,8 @@ def run_server(
         try:
             _log.info("serving", extra={"fields": {"url": url}})
             on_ready(url)
+            if service.settings.broker_url is None:
+                threading.Thread(target=_warm_up, args=(service,), daemon=True).start()
             while not stopping.wait(1):  # Windows delivers no signal to an endless wait
                 pass
         finally:
@@ -102,6 +108,22 @@ def serving(
 def sign_in_link(url: str, secret: str) -> str:
     """A browser never sends what follows the #, so the token reaches no log."""
     return f"{url}/sign-in#{secret}"
+
+
+def _warm_up(service: Service) -> None:
+    """Load the kernels now, which takes seconds, so that the line's first part does not wait."""
+    with suppress(SparsightError):
+        with service.database.read() as connection:
+            if (latest := latest_result(connection, Filter())) is not None:
+                name = latest.recipe
+            elif recipes := list_recipes(connection):
+                name = recipes[0].name
+            else:
+                return
+            version = get_version(connection, name)
+            images = training_images(connection, version.id)
+        if images:
+            examine(service, version, images[0])
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -24,6 +24,7 @@ _IN_MEMORY_BYTES = 8 * 10**6
 _MAX_TEXT_BYTES = 4096
 _FIELDS_PER_FILE = 8
 _STALL_S = 60
+_SINGLE_FILES = ("image", "roi", "file")
 
 
 class _Stretch(io.RawIOBase):
@@ -195,7 +196,9 @@ async def receive(request: Request, *, limit_mb: int, max_files: int) -> AsyncIt
                 raise OutageError(f"the upload cannot be kept: {error.strerror}") from error
             except FormParserError as error:
                 raise HTTPException(400, f"the multipart body is damaged: {error}") from None
-            yield reader.upload
+            # A form also sends the fields that were left blank.
+            fields = {name: texts for name, texts in reader.upload.fields.items() if any(texts)}
+            yield Upload(reader.upload.files, defaultdict(list, fields))
     finally:
         here.uploads -= 1
 
@@ -210,8 +213,10 @@ def upload_body(
 ) -> dict[str, Any]:
     """The `openapi_extra` of a route that calls `receive`. `fields` describes each file field."""
     file = {"type": "string", "format": "binary"}
+    several = {"type": "array", "items": file}
     properties = {
-        name: {"type": "array", "items": file, "description": text} for name, text in fields.items()
+        name: (file if name in _SINGLE_FILES else several) | {"description": text}
+        for name, text in fields.items()
     }
     form = {"type": "object", "properties": properties}
     content: dict[str, Any] = {"multipart/form-data": {"schema": form}}

@@ -111,8 +111,10 @@ def yield_over_time(
     until = clamp(wanted.until or utc_now())
     if wanted.since is None:
         step = step or Step.HOUR
-        back = clamp(until - _DEFAULT_PERIODS.get(step, 24) * USUAL_LENGTH[step])
-        starts = period_starts(back, until, step, zone)[1:]
+        count = _DEFAULT_PERIODS.get(step, 24)
+        starts = period_starts(clamp(until - count * USUAL_LENGTH[step]), until, step, zone)[
+            -count:
+        ]
         since = starts[0] if starts else until
     else:
         since = clamp(wanted.since)

@@ -96,6 +96,8 @@ def test_a_resent_batch_must_be_the_same_batch(api, good, bad):
         ("/recipes/nope/inspections", {"content": b"x"}, 404, "no recipe 'nope'"),
         (SUBMIT, {"content": b""}, 422, "no image"),
         (SUBMIT + "?partid=1", {"content": b"x"}, 422, "partid: there is no such parameter"),
+        (SUBMIT + "?lot=1&lot=2", {"content": b"x"}, 422, "lot is given 2 times"),
+        ("/recipes/part/syntheses", {"content": b"{}"}, 422, "Content-Type"),
         (SUBMIT + "?version=9", {"content": b"x"}, 404, "no version 9"),
         (SUBMIT + "?wait=nan", {"content": b"x"}, 422, "wait"),
         (SUBMIT + "?lot=a%00", {"content": b"x"}, 422, "control character"),
