@@ -56,7 +56,7 @@ _TIME = {
 _REGIONS = """
 INSERT INTO regions (inspection_id, position, recipe_id, created_at, x, y, width, height, area_px,
     score, type, leads_type)
-SELECT id, 0, recipe_id, created_at, id % 2400, id % 2000, 20, 20, 200, score, 'type ' || (id % 7),
+SELECT id, 0, recipe_id, created_at, id % 2400, id % 2000, 20, 20, 200, score, 'type ' || (id % 7 + recipe_id % 2),
     TRUE
 FROM inspections WHERE verdict = 'reject'
 """
@@ -108,7 +108,9 @@ def queries() -> dict[str, Callable[[sa.Connection], object]]:
         "a part": Filter(recipe="bracket", part_id="P1000"),
         "yesterday on a line": Filter(line="line 1", since=NOW - 2 * days, until=NOW - days),
         "a line without that recipe": Filter(recipe="bracket", line="line 1"),
+        "a type of another recipe": Filter(recipe="cover", type="type 7"),
         "an unknown line": Filter(recipe="bracket", line="none"),
+        "a line's errors": Filter(line="line 2", verdict=Verdict.ERROR),
         "passes with a type (none)": Filter(verdict=Verdict.PASS, type="type 3"),
     }
     deep = f"{int((NOW - 2 * days).timestamp() * 1e6)}-1"

@@ -7,7 +7,7 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from ..models.detection.records import Inspection, Verdict
+from ..models.detection.records import Inspection
 from ..models.store.errors import ConflictError, NotFoundError
 from ..models.store.results import Result
 from ..models.store.storage import StoredFile
@@ -134,7 +134,7 @@ def _subject(result: Result) -> str:
 
 
 def _inspection(result: Result) -> Inspection | None:
-    if result.verdict not in (Verdict.PASS, Verdict.REJECT) or result.score is None:
+    if result.verdict is None or result.score is None:
         return None
     return Inspection(result.verdict, result.score, result.regions, result.reason)
 

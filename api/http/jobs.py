@@ -88,7 +88,7 @@ def list_recent_jobs(here: Here, query: Annotated[JobQuery, Query()]) -> Json:
         jobs = list_jobs(
             connection,
             kinds=[query.kind] if query.kind else KINDS.keys() - {"inspect"},
-            states=query.state and [query.state],
+            states=[query.state] if query.state else None,
             before_id=query.before,
             limit=query.limit + 1,
         )

@@ -64,7 +64,7 @@ class Incoming:
     name: str
     """As the client gave it: text, never to be used as a path."""
     size: int
-    file: Any = field(repr=False)
+    file: Any
 
     def read(self) -> bytes:
         self.file.seek(0)
@@ -186,7 +186,7 @@ async def receive(request: Request, *, limit_mb: int, max_files: int) -> AsyncIt
         raise OutageError(f"{here.uploads} uploads are under way (SPARSIGHT_MAX_UPLOADS)")
     here.uploads += 1
     try:
-        with SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=settings.folder("cache")) as spool:
+        with SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=str(settings.folder("cache"))) as spool:
             reader = _Reader(spool, max_files)
             try:
                 await _read(request, reader, limit_mb * 10**6, too_large)

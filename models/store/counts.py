@@ -35,7 +35,7 @@ def read_counts(
     """
     if (wanted.verdict, wanted.type, wanted.part_id) != (None, None, None):
         raise UsageError("statistics cannot be narrowed to a verdict, a type or a part")
-    terms = {name: [value] for name, value in recipe_terms(connection, wanted).items()}
+    terms: dict[str, Any] = {n: [value] for n, value in recipe_terms(connection, wanted).items()}
     if wanted.line is not None:
         terms["line"] = [wanted.line]
     if wanted.lot is not None or lots is not None:
@@ -71,7 +71,7 @@ def _from_rows(
     piece: int,
     start: datetime,
     end: datetime,
-) -> sa.Select[Any]:
+) -> sa.Select[*tuple[Any, ...]]:
     own = inspections.c
     # The casts leave the time's index as the only one to use.
     narrowed = [sa.cast(own[name], own[name].type).in_(among) for name, among in terms.items()]
@@ -85,7 +85,7 @@ def _from_rows(
 
 def _from_tallies(
     measure: Measure, terms: dict[str, Any], by: str | None, ranges: list[tuple[int, int, int]]
-) -> sa.Select[Any]:
+) -> sa.Select[*tuple[Any, ...]]:
     # Written out, since binding thousands of integers takes longer than the query.
     listed = ", ".join(f"({piece:d}, {low:d}, {high:d})" for piece, low, high in ranges)
     columns = (sa.column(name, sa.BigInteger) for name in ("piece", "low", "high"))

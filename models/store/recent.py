@@ -76,7 +76,9 @@ def passed_readings(
     columns = (_own.id, _own.created_at, _own.score, _own.brightness, *_POSE)
     query = select_newest(connection, replace(wanted, verdict=Verdict.PASS), *columns)
     rows = connection.execute(query.limit(limit)).all()
-    return [Reading(*row[:4], pose=Pose(*row[4:])) for row in reversed(rows)]
+    return [
+        Reading(id, at, score, light, Pose(*pose)) for id, at, score, light, *pose in rows[::-1]
+    ]
 
 
 def defect_places(connection: sa.Connection, wanted: Filter, *, limit: int = 1000) -> list[Place]:

@@ -151,7 +151,9 @@ def recipe_terms(connection: sa.Connection, wanted: Filter) -> dict[str, int]:
     return {"version_id": get_version(connection, wanted.recipe, wanted.version).id}
 
 
-def select_newest(connection: sa.Connection, wanted: Filter, *columns: Any) -> sa.Select[Any]:
+def select_newest(
+    connection: sa.Connection, wanted: Filter, *columns: Any
+) -> sa.Select[*tuple[Any, ...]]:
     """A query for `columns` of the matching inspections, newest first."""
     own = inspections.c
     query = sa.select(*columns).select_from(inspections)
@@ -169,6 +171,9 @@ def select_newest(connection: sa.Connection, wanted: Filter, *columns: Any) -> s
         # Only a reject has regions, or a part that passed because all were false alarms.
         if wanted.verdict not in (None, Verdict.REJECT) and wanted.type != FALSE_ALARM:
             query = query.where(sa.false())
+    if terms and connection.dialect.name == "postgresql":
+        # Priced for spinning disks, it walks all results by time in the hope of early matches.
+        connection.exec_driver_sql("SET LOCAL random_page_cost = 1")
     indexed = _indexed_terms(wanted)
     for name, (column, value) in terms.items():
         if name not in indexed and connection.dialect.name == "sqlite":

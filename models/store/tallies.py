@@ -72,7 +72,9 @@ def count_range(connection: sa.Connection, first_id: int, last_id: int) -> None:
     connection.execute(statement, {"first_id": first_id, "last_id": last_id})
 
 
-def select_marks(measure: Measure, *conditions: sa.ColumnElement[bool]) -> sa.Select[Any]:
+def select_marks(
+    measure: Measure, *conditions: sa.ColumnElement[bool]
+) -> sa.Select[*tuple[Any, ...]]:
     """A row for each count that a matching inspection adds to, named like the tallies' columns."""
     source, line, lot = inspections, _own.line, _own.lot
     if measure is Measure.VERDICT:

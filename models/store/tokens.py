@@ -107,7 +107,7 @@ def _digest(secret: str) -> str:
 
 
 def _token(row: sa.Row[Any]) -> Token:
-    return Token(**row._asdict() | {"role": Role(row.role)})
+    return Token(row.id, row.name, Role(row.role), row.created_at, row.expires_at, row.revoked_at)
 
 
 def _valid(row: sa.Row[Any] | None) -> Token | None:
