@@ -65,8 +65,7 @@ class Detector:
 
     def save(self, path: Path | str) -> None:
         """Write one file, whole or not at all."""
-        model = self._learned.model
-        model = replace(model, limits=model.limits.scaled(self._limit_scale))
+        model = self._learned.model.with_limits(self._limit_scale)
         storage.save(replace(self._learned, model=model), Path(path))
 
     @property
@@ -80,11 +79,13 @@ class Detector:
     @property
     def shape(self) -> tuple[int, int]:
         """The height and width of the images that it takes."""
-        return self._learned.model.coders.viewer.format.shape
+        return self._learned.model.viewer.format.shape
 
     @property
     def network(self) -> Network | None:
-        return self._learned.model.coders.network
+        """The features of `deep`, to train again without a download."""
+        local = self._learned.model.local
+        return local and local.network
 
     def with_limit(self, scale: float) -> "Detector":
         """The same detector with its limit multiplied by `scale`, and so its scores divided."""

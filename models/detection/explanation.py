@@ -27,29 +27,29 @@ class Scene:
 
     def __init__(self, learned: Learned, image: np.ndarray, *, leave_out: bool = False) -> None:
         self._learned = learned
-        self._coders = learned.model.coders
-        self.view: View = self._coders.viewer.view(image)
-        self._cells = cells_of(self._coders.viewer, self.view, learned.options.solved_grid)
+        self._model = learned.model
+        self.view: View = self._model.viewer.view(image)
+        self._cells = cells_of(self._model.viewer, self.view, learned.options.solved_grid)
         own = digest(self.view) if leave_out else None
         self._without = learned.digests.index(own) if own in learned.digests else -1
 
     def code(self, sparsity: float) -> np.ndarray:
-        return self._coders.dictionary.code(self._cells, sparsity, self._without)
+        return self._model.pixels.dictionary.code(self._cells, sparsity, self._without)
 
     def layers(self, code: np.ndarray, limit_scale: float) -> list[Layer]:
-        layers = self._learned.model.pixel_layers(self.view, code) + self._other_layers
+        layers = self._model.pixel_layers(self.view, code) + self._other_layers
         return [replace(layer, limit=layer.limit * limit_scale) for layer in layers]
 
     def levels(self, code: np.ndarray) -> np.ndarray:
         """R′, the uint8 image that equation (3) classifies, at the output resolution."""
-        viewer = self._coders.viewer
-        if self._coders.codebooks:
+        viewer = self._model.viewer
+        if self._model.local is not None:
             return quantise(heat_map(viewer, self.view, self.layers(code, 1.0)))
-        return cv2.convertScaleAbs(self._coders.dictionary.residual(viewer, self.view, code))
+        return cv2.convertScaleAbs(self._model.pixels.dictionary.residual(viewer, self.view, code))
 
     @cached_property
     def _other_layers(self) -> list[Layer]:
-        return self._learned.model.other_layers(self.view, self._without)
+        return self._model.other_layers(self.view, self._without)
 
 
 class Explanation:
@@ -57,8 +57,8 @@ class Explanation:
 
     def __init__(self, learned: Learned, scene: Scene, limit_scale: float) -> None:
         self._learned, self._scene, self._view = learned, scene, scene.view
-        self._viewer = learned.model.coders.viewer
-        self._dictionary = learned.model.coders.dictionary
+        self._viewer = learned.model.viewer
+        self._dictionary = learned.model.pixels.dictionary
         self._limit_scale = limit_scale
         self._code = scene.code(learned.options.sparsity)
         self._layers = scene.layers(self._code, limit_scale)
@@ -72,7 +72,7 @@ class Explanation:
     @cached_property
     def mask(self) -> np.ndarray:
         """The paper's raw mask, equations (3) and (4), which marks something on good parts too."""
-        options, aligned = self._learned.options, bool(self._learned.model.coders.codebooks)
+        options, aligned = self._learned.options, self._learned.model.local is not None
         reusable = aligned and self._limit_scale == 1
         levels = quantise(self.heat) if reusable else self._scene.levels(self._code)
         levels = open_and_close(levels, options.kernel_size_px)

@@ -47,14 +47,11 @@ class Tail:
         return float(low), float(high)
 
 
-def outlier_fence(scores: np.ndarray) -> float:
+def outlier_fence(scores: np.ndarray, steps: float) -> float:
     """The score above which a training image is taken for a bad part.
 
-    It rests on the median and the upper quartile, which a few bad parts cannot move, and lies far
-    enough out that the odd but good images, which the limit needs, stay in.
+    It lies `steps` times the gap between two middling quantiles, which a few bad parts cannot
+    move, beyond the upper one; further for a small set, whose quantiles are unsure.
     """
     median, upper = np.quantile(scores, (0.5, 0.8))
-    return float(max(upper + _FENCE_STEPS * (upper - median), 2 * median))
-
-
-_FENCE_STEPS = 8
+    return float(max(upper + steps * (1 + 20 / len(scores)) * (upper - median), 2 * median))

@@ -15,7 +15,8 @@ ACTIVE_ATOMS = 8
 _KEY_LENGTH = 24
 _RIDGE = 0.1
 _WHITENING_FLOOR = 0.02
-_FIT_IMAGES = 40
+_FIT_IMAGES = 24
+_SHARED_ATOMS = 3072
 
 
 @dataclass(frozen=True)
@@ -38,15 +39,30 @@ class Codebook:
 
     @classmethod
     def fit(
-        cls, features: Sequence[np.ndarray], owners: Sequence[int], *, reach: int, whiten: bool
+        cls,
+        features: Sequence[np.ndarray],
+        owners: Sequence[int],
+        *,
+        reach: int | None,
+        whiten: bool,
     ) -> "Codebook":
-        """One atom per cell from each of `features`, arrays of (height, width, features)."""
+        """One atom per cell from each of `features`, arrays of (height, width, features).
+
+        With a `reach` of None, a varied few of them make one shared dictionary.
+        """
         height, width, length = features[0].shape
         unit = max(max(float(np.abs(each).max()) for each in features), 1e-6) / 32767
         atoms = np.empty((height, width, len(features), length), np.int16)
         for index, each in enumerate(features):
             atoms[:, :, index] = np.rint(each / np.float32(unit))
-        book = cls.of(atoms, np.array(owners, np.int32), unit, reach)
+        sources = np.array(owners, np.int32)
+        if reach is None:
+            atoms, sources = _varied(atoms, sources)
+        projection = _telling_directions(atoms, reach or 0)
+        keys = np.empty((*atoms.shape[:2], _KEY_LENGTH, atoms.shape[2]), np.float32)
+        for row in range(len(atoms)):
+            keys[row] = (atoms[row].astype(np.float32) @ projection).transpose(0, 2, 1)
+        book = cls(sources, atoms, unit, projection, keys, reach or 0)
         if not whiten:
             return book
         covariance = np.zeros((length, length))
@@ -57,14 +73,6 @@ class Codebook:
         variances, directions = np.linalg.eigh(covariance)
         scales = np.sqrt(variances.clip(0) + _WHITENING_FLOOR * variances.mean() + 1e-12)
         return replace(book, whitening=(directions / scales).astype(np.float32))
-
-    @classmethod
-    def of(cls, atoms: np.ndarray, owners: np.ndarray, unit: float, reach: int) -> "Codebook":
-        projection = _telling_directions(atoms, reach)
-        keys = np.empty((*atoms.shape[:2], _KEY_LENGTH, atoms.shape[2]), np.float32)
-        for row in range(len(atoms)):
-            keys[row] = (atoms[row].astype(np.float32) @ projection).transpose(0, 2, 1)
-        return cls(owners, atoms, unit, projection, keys, reach)
 
     def residual(self, features: np.ndarray, without: int = -1) -> np.ndarray:
         """What the atoms leave of each cell, with the training image `without` left out."""
@@ -88,6 +96,22 @@ class Codebook:
         # Mapped arrays are read-only; matching them keeps each kernel to one compiled form.
         self.atoms.setflags(write=False)
         self.keys.setflags(write=False)
+
+
+def _varied(atoms: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A 1×1 grid of atoms from anywhere, each the furthest from those before it."""
+    flat = atoms.reshape(-1, atoms.shape[3])
+    pool = np.random.default_rng(0).permutation(len(flat))[: 10 * _SHARED_ATOMS]
+    keys = flat[pool].astype(np.float32) @ _telling_directions(flat[None, None], 0)
+    keys -= keys.mean(axis=0)
+    lengths = np.einsum("ij,ij->i", keys, keys)
+    gaps, chosen = np.full(len(pool), np.inf, np.float32), []
+    for _ in range(min(_SHARED_ATOMS, len(pool))):
+        far = int(np.argmax(gaps))
+        np.minimum(gaps, lengths + lengths[far] - 2 * (keys @ keys[far]), out=gaps)
+        gaps[far] = -np.inf
+        chosen.append(pool[far])
+    return flat[chosen][None, None], owners[np.array(chosen) % len(owners)]
 
 
 def _telling_directions(atoms: np.ndarray, reach: int) -> np.ndarray:

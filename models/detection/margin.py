@@ -4,53 +4,74 @@ Nothing can be reconstructed there. But a spot that is brighter or darker than a
 it stands out with no reference, while edges and lines, which cross the ring, do not.
 """
 
+import cv2
 import numpy as np
 from numba import njit
 
 from .alignment import covered_spans, to_grey
 from .view import View, Viewer
 
-LEAST_CONTRAST = 10.0
+_LEAST_CONTRAST = 10.0
 """Grey levels out of 255. The limit is never lower."""
-
 _RADII = (4, 11)
-_CALIBRATED_SHARE = 0.05
+_BORDER_SHARE = 0.05
+_ZONES = 8
 
 
-def margin_spots(viewer: Viewer, view: View) -> np.ndarray | None:
-    """Each spot's contrast, on the unaligned image at the fine scale; None if there is none."""
+def margin_spots(viewer: Viewer, view: View, limits: np.ndarray) -> np.ndarray | None:
+    """Each spot's contrast over its zone's limit, on the unaligned image at the fine scale."""
     to_canvas = np.linalg.inv(viewer.from_fine) @ np.linalg.inv(view.matrix) @ viewer.from_fine
-    shape = view.levels[-1].shape
-    known = covered_spans(to_canvas, shape, viewer.fine_shape, inset_px=1)
-    return _spots(viewer, view.levels[-1], known)
+    known = covered_spans(to_canvas, view.levels[-1].shape, viewer.fine_shape, inset_px=1)
+    contrast, spots = _spots(viewer, view.levels[-1], known)
+    contrast[spots] /= limits[_zones(spots, contrast.shape)]
+    return contrast if len(spots[0]) else None
 
 
-def border_contrast(viewer: Viewer, view: View) -> float:
-    """The strongest spot along a good image's border: what a margin may hold when all is well."""
+def border_contrasts(viewer: Viewer, view: View) -> np.ndarray:
+    """The strongest spot in each zone of a good image's border."""
     height, width = viewer.fine_shape
-    rim = max(round(_CALIBRATED_SHARE * max(height, width)), 2)
+    rim = max(round(_BORDER_SHARE * min(height, width)), 2)
     known = np.zeros((height, 2), np.int64)
-    known[rim:-rim] = (min(rim, width // 2), max(width - rim, width // 2))
-    spots = _spots(viewer, view.fine, known)
-    return 0.0 if spots is None else float(spots.max())
+    known[rim:-rim] = (rim, width - rim)
+    contrast, spots = _spots(viewer, view.fine, known)
+    strongest = np.zeros((_ZONES, _ZONES), np.float32)
+    np.maximum.at(strongest, _zones(spots, contrast.shape), contrast[spots])
+    return strongest
 
 
-def _spots(viewer: Viewer, image: np.ndarray, known: np.ndarray) -> np.ndarray | None:
+def zone_limits(contrasts: np.ndarray) -> np.ndarray:
+    """From many images' `border_contrasts`: where a border has spots, so may what lies beyond."""
+    usual = np.quantile(contrasts, 0.9, axis=0).astype(np.float32)
+    return np.maximum(2.5 * cv2.dilate(usual, np.ones((3, 3), np.uint8)), _LEAST_CONTRAST)
+
+
+def _zones(spots: tuple[np.ndarray, ...], shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    return spots[0] * _ZONES // shape[0], spots[1] * _ZONES // shape[1]
+
+
+def _spots(
+    viewer: Viewer, image: np.ndarray, known: np.ndarray
+) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
+    """A map of contrasts outside the `known` spans, and the rows and columns where it has any."""
     levels = viewer.format.white / 255
     contrast = np.zeros(image.shape[:2], np.float32)
-    least = 0.5 * LEAST_CONTRAST * levels
-    found = _ring_contrast(np.require(to_grey(image), requirements="CW"), known, least, contrast)
-    return np.divide(contrast, levels, out=contrast) if found else None
+    grey = np.require(to_grey(image), requirements="CW")
+    found = _ring_contrast(grey, known, 0.6 * _LEAST_CONTRAST * levels, contrast)
+    spots = np.unravel_index(found, contrast.shape)
+    contrast[spots] /= levels
+    return contrast, spots
 
 
 @njit(nogil=True, cache=True)
-def _ring_contrast(grey: np.ndarray, known: np.ndarray, least: float, out: np.ndarray) -> bool:
+def _ring_contrast(
+    grey: np.ndarray, known: np.ndarray, least: float, out: np.ndarray
+) -> np.ndarray:
     height, width = grey.shape
-    found = False
+    found = [np.int64(0) for _ in range(0)]
     for y in range(height):
         for start, stop in ((0, known[y, 0]), (known[y, 1], np.int64(width))):
             for x in range(start, min(stop, width)):
-                centre = float(grey[y, x])
+                centre, strongest = float(grey[y, x]), 0.0
                 for radius in _RADII:
                     above = below = 1e9
                     for k in range(8 * radius):
@@ -63,7 +84,8 @@ def _ring_contrast(grey: np.ndarray, known: np.ndarray, least: float, out: np.nd
                             above, below = min(above, step), min(below, -step)
                             if max(above, below) < least:
                                 break
-                    if max(above, below) >= least:
-                        out[y, x] = max(out[y, x], above, below)
-                        found = True
-    return found
+                    strongest = max(strongest, above, below)
+                if strongest >= least:
+                    out[y, x] = strongest
+                    found.append(y * width + x)
+    return np.array(found)

@@ -1,7 +1,7 @@
 """What a trained detector holds, and the maps that it makes of a view."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 
@@ -16,10 +16,9 @@ from .network import Network
 from .residual import Dictionary
 from .sparse_code import downsample
 from .spread import Spread
-from .view import View, Viewer
+from .view import Small, View, Viewer
 
-_LEVEL_WEIGHTS = (1.0, 0.5)
-_LOCAL_BLUR_CELLS = 0.8
+_LOCAL_BLUR_CELLS = 0.65
 
 
 class Source(Enum):
@@ -46,87 +45,86 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class Coders:
-    """The stages that reconstruct a view. Without codebooks they are the paper's two steps."""
+class PixelStage:
+    """The paper's two steps. Without spreads, the residual is judged in grey levels."""
 
-    viewer: Viewer
     dictionary: Dictionary
-    codebooks: tuple[Codebook, ...] = ()
-    network: Network | None = None
+    spreads: tuple[Spread, ...] = ()
+    margin_limits: np.ndarray | None = None
 
-    def pixel_errors(self, view: View, code: np.ndarray) -> list[np.ndarray]:
-        residual = self.dictionary.residual(self.viewer, view, code)
-        if not self.codebooks:
+    def errors(self, viewer: Viewer, view: View, code: np.ndarray) -> list[np.ndarray]:
+        residual = self.dictionary.residual(viewer, view, code)
+        if viewer.reference is None:
             return [magnitude(smooth(residual))]
-        return split_bands(self.viewer, residual)
+        return split_bands(viewer, residual)
 
-    def local_errors(self, features: Sequence[np.ndarray], without: int = -1) -> list[np.ndarray]:
+    def deviations(self, errors: list[np.ndarray]) -> list[np.ndarray]:
+        if not self.spreads:
+            return errors
+        return [spread.deviations(e) for spread, e in zip(self.spreads, errors, strict=True)]
+
+
+@dataclass(frozen=True)
+class LocalStage:
+    """Local codes on several levels of features, each named by its place in `features_of`."""
+
+    levels: tuple[int, ...]
+    weights: tuple[float, ...]
+    codebooks: tuple[Codebook, ...]
+    network: Network | None = None
+    spreads: tuple[Spread, ...] = ()
+
+    def errors(self, features: Sequence[np.ndarray], without: int = -1) -> list[np.ndarray]:
         return [
-            cv2.GaussianBlur(book.error(level, without), (5, 5), _LOCAL_BLUR_CELLS)
-            for book, level in zip(self.codebooks, features, strict=True)
+            cv2.GaussianBlur(book.error(features[level], without), (5, 5), _LOCAL_BLUR_CELLS)
+            for book, level in zip(self.codebooks, self.levels, strict=True)
         ]
 
-
-@dataclass(frozen=True)
-class Spreads:
-    """Empty for the paper's methods, which judge the residual in grey levels."""
-
-    pixels: tuple[Spread, ...] = ()
-    local: tuple[Spread, ...] = ()
-
-    def of_pixels(self, errors: list[np.ndarray]) -> list[np.ndarray]:
-        if not self.pixels:
-            return errors
-        return [spread.deviations(e) for spread, e in zip(self.pixels, errors, strict=True)]
-
-    def of_local(self, viewer: Viewer, errors: Sequence[np.ndarray]) -> np.ndarray:
-        """The levels' deviations added up on the finest grid."""
+    def deviations(self, viewer: Viewer, small: Small, errors: Sequence[np.ndarray]) -> np.ndarray:
+        """The levels' deviations, added up on the finest grid."""
         total = np.zeros(errors[0].shape, np.float32)
-        for spread, error, weight in zip(self.local, errors, _LEVEL_WEIGHTS, strict=True):
+        for spread, error, weight in zip(self.spreads, errors, self.weights, strict=True):
             total += weight * cv2.resize(spread.deviations(error), total.shape[::-1])
         roi = viewer.roi_on(total.shape)
-        return np.maximum(total if roi is None else total * roi, 0)
-
-
-@dataclass(frozen=True)
-class Limits:
-    pixels: tuple[float, ...]
-    local: float | None = None
-    margin: float | None = None
-
-    def scaled(self, scale: float) -> "Limits":
-        local, margin = (limit and limit * scale for limit in (self.local, self.margin))
-        return Limits(tuple(limit * scale for limit in self.pixels), local, margin)
+        return small.trusted(total if roi is None else total * roi).clip(0)
 
 
 @dataclass(frozen=True)
 class Model:
-    coders: Coders
-    spreads: Spreads
-    limits: Limits
+    viewer: Viewer
+    pixels: PixelStage
+    local: LocalStage | None
+    limits: tuple[float, ...]
+    """Of each pixel band, then of the margin and the local codes, where the model has them."""
 
     def pixel_layers(self, view: View, code: np.ndarray) -> list[Layer]:
         """The layers that depend on α."""
-        maps = self.spreads.of_pixels(self.coders.pixel_errors(view, code))
-        return [Layer(Source.PIXELS, *pair) for pair in zip(maps, self.limits.pixels, strict=True)]
+        maps = self.pixels.deviations(self.pixels.errors(self.viewer, view, code))
+        return [Layer(Source.PIXELS, *pair) for pair in zip(maps, self.limits, strict=False)]
 
     def other_layers(self, view: View, without: int = -1) -> list[Layer]:
-        viewer, limits, layers = self.coders.viewer, self.limits, []
-        if limits.local is not None:
-            features = features_of(view.small, self.coders.network)
-            errors = self.coders.local_errors(features, without)
-            layers.append(Layer(Source.LOCAL, self.spreads.of_local(viewer, errors), limits.local))
-        if limits.margin is not None and (spots := margin_spots(viewer, view)) is not None:
-            layers.append(Layer(Source.MARGIN, spots, limits.margin))
+        layers = []
+        if self.local is not None:
+            errors = self.local.errors(features_of(view.small, self.local.network), without)
+            values = self.local.deviations(self.viewer, view.small, errors)
+            layers.append(Layer(Source.LOCAL, values, self.limits[-1]))
+        if self.pixels.margin_limits is not None:
+            spots = margin_spots(self.viewer, view, self.pixels.margin_limits)
+            if spots is not None:
+                layers.append(Layer(Source.MARGIN, spots, self.limits[len(self.pixels.spreads)]))
         return layers
 
+    def with_limits(self, scale: float) -> "Model":
+        return replace(self, limits=tuple(limit * scale for limit in self.limits))
 
-def features_of(small: np.ndarray, network: Network | None) -> list[np.ndarray]:
-    return describe(small) if network is None else network.describe(small)
+
+def features_of(small: Small, network: Network | None) -> list[np.ndarray]:
+    """Levels 0 and 1 are edges and colour; 2 and 3 are the network's."""
+    return describe(small.image) + ([] if network is None else network.describe(small.image))
 
 
 def cells_of(viewer: Viewer, view: View, grid: int) -> np.ndarray:
     """The x of equation (1)."""
     if viewer.reference is not None:
-        return downsample(view.small, grid)
+        return downsample(view.small.image, grid)
     return downsample(view.fine if viewer.roi is None else view.fine * viewer.roi, grid)

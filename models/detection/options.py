@@ -9,9 +9,16 @@ from ..errors import UsageError
 
 
 class Method(StrEnum):
+    AUTO = "auto"
     SPARSE = "sparse"
+    DEEP = "deep"
     PAPER = "paper"
     ORIGINAL = "original"
+
+    @property
+    def as_printed(self) -> bool:
+        """The paper's own methods: no alignment, no colour and no local codes."""
+        return self in (Method.PAPER, Method.ORIGINAL)
 
 
 DEFAULT_METHOD = Method.SPARSE
@@ -31,17 +38,19 @@ class Options:
     Attributes:
         grid: cells along each side of the small image on which equation (1) is solved.
         sparsity: λ of equation (1); larger values use fewer atoms.
-        min_regions: η of equation (4).
-        threshold_side: the side of N_c(t) on which equation (4) looks.
-        threshold: the universal T of `original`, in grey levels.
-        min_size_px: D_l, the least longer side of a region's box in the paper's mask.
-        max_size_px: D_u, the greatest. Neither bound changes a verdict.
-        kernel_size_px: S_k, the square for opening and closing; 0 or 1 turns them off.
-        resolution: side of the square output image of `paper` and `original`; None keeps the
-            camera's.
+        min_regions: η of equation (4), the regions that the adaptive threshold must find.
+        threshold_side: whether equation (4) takes the lowest such threshold or the highest.
+        threshold: the universal T of the method original, in grey levels.
+        min_size_px: D_l, the least longer side of a region in the paper's mask; it changes no
+            verdict.
+        max_size_px: D_u, the greatest longer side of a region in the paper's mask; it changes no
+            verdict.
+        kernel_size_px: S_k, the square that opens and closes the paper's mask; 0 turns that off.
+        resolution: side of the square output image of the methods paper and original.
         false_reject_rate: the share of good parts that the limit may reject.
         min_defect_px: defects whose longer side is shorter than this do not reject.
-        min_defect_mm: the same in millimetres, given `pixel_size_mm`.
+        min_defect_mm: the smallest defect that rejects, in millimetres; needs the pixel size.
+        pixel_size_mm: the width of one pixel on the part.
         max_atoms: the most images that the full-resolution dictionary holds.
         keep: keep training images that stand out from the rest.
     """
@@ -64,7 +73,7 @@ class Options:
     keep: bool = False
 
     @classmethod
-    def of(cls, method: str = Method.SPARSE, **given: Any) -> "Options":
+    def of(cls, method: str = DEFAULT_METHOD, **given: Any) -> "Options":
         """The defaults of `method`, overridden by each value given that is not None."""
         unknown = set(given) - {field.name for field in fields(cls)}
         if unknown:
@@ -91,7 +100,7 @@ class Options:
             raise UsageError("min_defect_mm needs pixel_size_mm")
         if self.min_defect_mm is not None and self.min_defect_px is not None:
             raise UsageError("give min_defect_px or min_defect_mm, not both")
-        if self.method is Method.SPARSE and self.resolution is not None:
+        if not self.method.as_printed and self.resolution is not None:
             raise UsageError("resolution is for the methods paper and original")
         if self.method is Method.ORIGINAL:
             if self.resolution is None or self.resolution > MAX_GRID:
@@ -126,7 +135,10 @@ class Options:
 MAX_GRID = 160
 
 _DEFAULTS: dict[Method, dict[str, Any]] = {
-    Method.SPARSE: {"threshold_side": Side.FALLING, "min_regions": 20, "max_size_px": 100_000},
+    **{
+        method: {"threshold_side": Side.FALLING, "min_regions": 3, "max_size_px": 100_000}
+        for method in (Method.AUTO, Method.SPARSE, Method.DEEP)
+    },
     Method.PAPER: {"grid": 5, "sparsity": 0.1, "min_regions": 1000},
     Method.ORIGINAL: {"resolution": 64, "sparsity": 0.1},
 }

@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import UsageError
 from .alignment import Aligner, covered_spans, placement, pyramid, resample, span_mask, to_grey
 from .intake import Format
-from .options import Method, Options
+from .options import Options
 from .records import Pose
 from .view import Viewer, shrink, small_shape
 
@@ -22,7 +22,7 @@ _THUMBNAIL = (32, 32)
 
 def fit_viewer(sample: Sequence[np.ndarray], options: Options, roi: np.ndarray | None) -> Viewer:
     """`sample` holds valid images, and is read several times, one image at a time."""
-    as_printed = options.method in (Method.PAPER, Method.ORIGINAL)
+    as_printed = options.method.as_printed
     form = Format.of(sample, ignores_colour=as_printed)
     canvas = form.shape if options.resolution is None else (options.resolution,) * 2
     halved = canvas[0] * canvas[1] > _HALVED_ABOVE_PX and min(canvas) >= 64 and not as_printed

@@ -6,6 +6,8 @@ import numpy as np
 
 _SAME_PART = 0.3
 """Of the usual distance between two good parts."""
+_SHARED_ODDITY = 0.5
+"""Of an image's distance from the mean image."""
 _COVER = 3
 """Each image is covered by this many atoms, so a rare variant keeps some when one is left out."""
 
@@ -25,9 +27,13 @@ def distinct(apart: np.ndarray) -> list[int]:
     A second photo of a part would reconstruct the first, and so make the limit too tight.
     """
     usual = np.median(np.sort(apart, axis=1)[:, max(len(apart) // 4, 1) % len(apart)])
+    squares = np.square(apart)
+    from_mean = np.sqrt(np.maximum(squares.mean(axis=1) - squares.mean() / 2, 0))
     kept: list[int] = []
     for index in range(len(apart)):
-        if not (apart[index, kept] <= _SAME_PART * usual).any():
+        # Two plain images are close as well, but without sharing what sets them apart.
+        near = min(_SAME_PART * usual, _SHARED_ODDITY * from_mean[index])
+        if not (apart[index, kept] <= near).any():
             kept.append(index)
     return kept
 

@@ -12,7 +12,7 @@ from .alignment import Aligner
 from .frame import FrameLimits
 from .intake import Format
 from .local_code import Codebook
-from .model import Coders, Limits, Model, Spreads
+from .model import LocalStage, Model, PixelStage
 from .network import Network
 from .options import Options
 from .records import Outlier, Pose, Sensitivity, TrainingReport
@@ -25,8 +25,8 @@ _KIND = "detector"
 _RECORDS = {
     record.__name__: record
     for record in (
-        *(Aligner, Codebook, Coders, Dictionary, Format, FrameLimits, Learned, Limits, Model),
-        *(Network, Outlier, Pose, Sensitivity, Spread, Spreads, TrainingReport, Viewer),
+        *(Aligner, Codebook, Dictionary, Format, FrameLimits, Learned, LocalStage, Model),
+        *(Network, Outlier, PixelStage, Pose, Sensitivity, Spread, TrainingReport, Viewer),
     )
 } | {"Options": Options.of}
 

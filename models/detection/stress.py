@@ -4,7 +4,7 @@ Training photos are often taken within minutes of each other. A limit set on the
 reject good parts as soon as the light changed or a fixture wore.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import cv2
@@ -22,6 +22,7 @@ _CONDITIONS = (  # exposure; tilt across and down; shift across and down, of the
     (0.8, -0.15, 0.0, 0.005, -0.02, 1.1),
 )
 _NOISE_LEVELS = 1.0
+_HEADROOM = 1.15
 
 
 def reshoot(viewer: Viewer, image: np.ndarray, original: View, which: int) -> Iterator[View]:
@@ -47,11 +48,23 @@ def reshoot(viewer: Viewer, image: np.ndarray, original: View, which: int) -> It
         yield _within(viewer, view, original)
 
 
+def stress_floors(peaks: np.ndarray, shots: Sequence[tuple[int, Sequence[float]]]) -> np.ndarray:
+    """For each layer, the least limit that passes every shot.
+
+    `peaks` is (images, layers) for the good images; a shot is its image's row and its own peaks.
+    """
+    # What an image has beyond the usual, such as a speck of dust, is no effect of the stress.
+    unusual = np.maximum(peaks - np.median(peaks, axis=0), 0)
+    return _HEADROOM * np.max([np.array(own) - unusual[row] for row, own in shots], axis=0)
+
+
 def _within(viewer: Viewer, view: View, original: View) -> View:
     """Hide the border that the warp made up."""
     start = np.maximum(view.spans[:, 0], original.spans[:, 0] + 1)
     stop = np.maximum(np.minimum(view.spans[:, 1], original.spans[:, 1] - 1), start)
     seen = viewer.small_cover(original.matrix, original.image_shape)
-    small = np.where(seen if view.small.ndim == 2 else seen[..., None], view.small, original.small)
+    image = view.small.image
+    filled = np.where(seen if image.ndim == 2 else seen[..., None], image, original.small.image)
+    small = replace(view.small, image=filled)
     spans = np.stack([start, stop], axis=1).clip(0, viewer.fine_shape[1])
     return replace(view, spans=spans, small=small)

@@ -13,12 +13,15 @@ from .frame import FrameFigures
 from .intake import as_image
 from .model import cells_of, features_of
 from .network import Network
-from .options import Method, Options
+from .options import Options
 from .records import Pose
 from .reference import fit_reference, fit_viewer
-from .view import View, Viewer, shrink
+from .selection import distances
+from .view import Small, View, Viewer, shrink
 
 Progress = Callable[[float, str], object]
+
+MIN_IMAGES = 5
 
 _SAMPLE = 16
 _KEPT_BYTES = 700_000_000
@@ -47,7 +50,8 @@ class Survey:
         self._images, self.names, self.options = images, names, options
         self.glimpses: list[Glimpse] = []
         self._aligned: dict[int, View] = {}
-        self._small: dict[int, np.ndarray] = {}
+        self.small: dict[int, Small] = {}
+        self._features: dict[int, list[np.ndarray]] = {}
         self._room = _KEPT_BYTES
         self._sample: dict[int, np.ndarray] = {}
         self.viewer = self._fit_viewer(roi)
@@ -63,15 +67,14 @@ class Survey:
                     FrameFigures.of(self.viewer, view),
                     view.pose,
                     cells_of(self.viewer, view, self.options.solved_grid),
-                    shrink(view.small, _THUMBNAIL),
+                    shrink(view.small.image, _THUMBNAIL),
                 )
             )
             if self.viewer.reference is not None:
-                self._small[index] = view.small
+                self.small[index] = view.small
             if view.fine.nbytes <= self._room:
                 self._room -= view.fine.nbytes
-                nothing = np.empty(0)
-                self._aligned[index] = replace(view, levels=(), small=nothing, raw=nothing)
+                self._aligned[index] = replace(view, levels=(), raw=np.empty(0))
 
     def image(self, index: int) -> np.ndarray:
         with self._naming(index):
@@ -85,11 +88,19 @@ class Survey:
         return self._aligned.get(index) or self.view(index)
 
     def features(self, index: int, network: Network | None) -> list[np.ndarray]:
-        return features_of(self._small[index], network)
+        """`features_of` the image. It may hold more levels than were asked for."""
+        known = self._features.get(index)
+        if known is None or (network is not None and len(known) == 2):
+            known = self._features[index] = features_of(self.small[index], network)
+        return known
+
+    def distances(self, images: Sequence[int]) -> np.ndarray:
+        return distances([self.glimpses[index].thumbnail for index in images])
 
     def forget_images(self) -> None:
+        self._features.clear()
         self._aligned.clear()
-        self._small.clear()
+        self.small.clear()
 
     def _fit_viewer(self, roi: np.ndarray | None) -> Viewer:
         count = len(self._images)
@@ -104,7 +115,7 @@ class Survey:
             return image
 
         self.viewer = fit_viewer(LazyImages(checked, len(chosen)), self.options, roi)
-        if self.options.method in (Method.PAPER, Method.ORIGINAL):
+        if self.options.method.as_printed:
             return self.viewer
         return fit_reference(self.viewer, LazyImages(lambda n: self.image(chosen[n]), len(chosen)))
 
@@ -118,6 +129,11 @@ class Survey:
         except ImageError as error:
             name = self.names[index]
             raise ImageError(f"{name}: {str(error).removeprefix(f'{name}: ')}") from error
+
+
+def within(progress: Progress, start: float, end: float) -> Progress:
+    """Progress for a step that takes up this stretch of the whole."""
+    return lambda share, stage: progress(start + share * (end - start), stage)
 
 
 def digest(view: View) -> str:

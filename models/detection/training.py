@@ -6,20 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..errors import UsageError
-from .calibration import Calibration, calibrate, stack_atoms
+from .choice import choose
 from .frame import FrameLimits
-from .limit import outlier_fence
 from .model import Model
 from .network import Network
-from .options import Options
+from .options import Method, Options
+from .pixel_calibration import stack_atoms
 from .planting import measure_sensitivity
 from .records import Outlier, TrainingReport
-from .selection import distances, distinct
-from .survey import Progress, Survey
+from .selection import distinct
+from .survey import MIN_IMAGES, Progress, Survey, within
 
-MIN_IMAGES = 5
 _ENOUGH_IMAGES = 20
-_MOST_TRIMMED = 0.15
 
 
 @dataclass(frozen=True)
@@ -43,96 +41,64 @@ def train(
     progress: Progress,
 ) -> Learned:
     _require_enough(len(images), "")
+    if options.method is Method.DEEP:
+        network = network or Network.fetch()
     survey = Survey(images, names, options, roi)
-    survey.look(_within(progress, 0, 0.3))
+    survey.look(within(progress, 0, 0.25))
     frame = FrameLimits.fit([glimpse.frame for glimpse in survey.glimpses])
-    outliers = [
+    # A faulty frame is rejected whatever the atoms, so even `keep` has no use for it.
+    faulty = [
         Outlier(index, names[index], 1.0, fault)
         for index, glimpse in enumerate(survey.glimpses)
         if (fault := frame.fault(glimpse.frame))
     ]
-    # A faulty frame is rejected whatever the atoms, so even `keep` has no use for it.
-    faulty = {outlier.index for outlier in outliers}
-    firsts = {g.digest: i for i, g in reversed(list(enumerate(survey.glimpses))) if i not in faulty}
-    kept = sorted(firsts.values())
-    _require_enough(len(kept), " once copies and faulty frames are left out")
-    kept = [kept[n] for n in distinct(_distances(survey, kept))]
-    _require_enough(len(kept), " once repeated photos of one part are left out")
-    repeated = len(images) - len(faulty) - len(kept)
-
-    calibration, standing_out = _trim(survey, kept, network, _within(progress, 0.3, 0.85))
-    progress(0.85, "planting test defects")
+    usable = _different_parts(survey, {outlier.index for outlier in faulty})
+    choice = choose(survey, usable, network, within(progress, 0.25, 0.85))
+    calibration = choice.calibration
     model, kept = calibration.model, calibration.images
+
+    progress(0.85, "planting test defects")
     sensitivity = measure_sensitivity(survey, model, kept)
     progress(0.92, "storing the atoms")
     survey.forget_images()
+    dictionary = model.pixels.dictionary
     if survey.viewer.fine_level:
-        dictionary = model.coders.dictionary
         whole = stack_atoms(survey, dictionary.owners.tolist(), whole=True)
-        coders = replace(model.coders, dictionary=replace(dictionary, whole=whole))
-        model = replace(model, coders=coders)
+        pixels = replace(model.pixels, dictionary=replace(dictionary, whole=whole))
+        model = replace(model, pixels=pixels)
     report = TrainingReport(
         images=len(images),
         distinct_images=len(kept),
-        atoms=len(model.coders.dictionary.owners),
-        outliers=tuple(outliers + standing_out),
+        atoms=len(dictionary.owners),
+        outliers=(*faulty, *calibration.outliers),
         false_reject_range=calibration.false_reject_range,
         sensitivity=tuple(sensitivity),
         scores=tuple(calibration.scores.tolist()),
         brightness=tuple(survey.glimpses[i].frame.mean / frame.typical_mean for i in kept),
         poses=tuple(survey.glimpses[index].pose for index in kept),
-        warnings=tuple(_warnings(survey, len(kept), repeated)),
+        warnings=tuple(_warnings(survey, len(kept), len(images) - len(faulty) - len(usable))),
+        choice=choice.reason,
     )
-    return Learned(options, model, frame, tuple(g.digest for g in survey.glimpses), report)
+    digests = tuple(glimpse.digest for glimpse in survey.glimpses)
+    return Learned(replace(options, method=choice.method), model, frame, digests, report)
 
 
-def _trim(
-    survey: Survey, kept: list[int], network: Network | None, progress: Progress
-) -> tuple[Calibration, list[Outlier]]:
-    """Calibrate, and again without the images that stand out, since one can hide another."""
-    features = {}
-    if survey.viewer.reference is not None:
-        for done, index in enumerate(kept):
-            progress(0.15 * done / len(kept), "describing images")
-            features[index] = survey.features(index, network)
-    spare = min(int(_MOST_TRIMMED * len(kept)) + 1, len(kept) - MIN_IMAGES)
-    outliers: list[Outlier] = []
-    spans = [(0.15, 0.7), (0.7, 0.9), (0.9, 1.0)]
-    while True:
-        apart, span = _distances(survey, kept), spans.pop(0)
-        calibration = calibrate(survey, kept, apart, features, network, _within(progress, *span))
-        found = _standing_out(survey, calibration)[: spare - len(outliers)] if spans else []
-        outliers += found
-        if survey.options.keep or not found:
-            return calibration, outliers
-        kept = sorted(set(kept) - {outlier.index for outlier in found})
-        del calibration  # its atoms would lie beside the next round's
-
-
-def _standing_out(survey: Survey, calibration: Calibration) -> list[Outlier]:
-    """Worst first. The score is a multiple of the fence, in the layer that is furthest past it."""
-    fences = np.maximum(
-        [outlier_fence(column) for column in calibration.peaks.T], calibration.floors
-    )
-    scores = (calibration.peaks / fences).max(axis=1)
-    reason = "it differs from the other good images far more than they do from each other"
-    return [
-        Outlier(
-            calibration.images[n], survey.names[calibration.images[n]], float(scores[n]), reason
-        )
-        for n in np.argsort(-scores)
-        if scores[n] > 1
-    ]
-
-
-def _distances(survey: Survey, images: Sequence[int]) -> np.ndarray:
-    return distances([survey.glimpses[index].thumbnail for index in images])
+def _different_parts(survey: Survey, faulty: set[int]) -> list[int]:
+    firsts: dict[str, int] = {}
+    for index, glimpse in enumerate(survey.glimpses):
+        if index not in faulty:
+            firsts.setdefault(glimpse.digest, index)
+    kept = list(firsts.values())
+    _require_enough(len(kept), " once copies and faulty frames are left out")
+    kept = [kept[n] for n in distinct(survey.distances(kept))]
+    _require_enough(len(kept), " once repeated photos of one part are left out")
+    return kept
 
 
 def _warnings(survey: Survey, kept: int, repeated: int) -> list[str]:
     warnings = []
     if repeated:
-        warnings.append(f"{repeated} images repeat a part that is already there, and were not used")
+        warnings.append(f"{repeated} of the images all but repeat another, and were not used")
     if kept < _ENOUGH_IMAGES:
         warnings.append(
             f"the limit rests on only {kept} images: {_ENOUGH_IMAGES} or more make it dependable"
@@ -145,7 +111,3 @@ def _warnings(survey: Survey, kept: int, repeated: int) -> list[str]:
 def _require_enough(count: int, when: str) -> None:
     if count < MIN_IMAGES:
         raise UsageError(f"training needs at least {MIN_IMAGES} good images, and has {count}{when}")
-
-
-def _within(progress: Progress, start: float, end: float) -> Progress:
-    return lambda share, stage: progress(start + share * (end - start), stage)

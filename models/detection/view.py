@@ -27,6 +27,19 @@ from .lighting import UNIT_GAIN, fit_gain, gain_surface
 from .records import Pose
 
 _SMALL_MULTIPLE = 16
+_CLIPPED = 0.97
+
+
+@dataclass(frozen=True)
+class Small:
+    image: np.ndarray
+    """float32 from 0 to 1, lit like the reference, which also fills what is not to be seen."""
+    trust: np.ndarray | None = None
+    """For each cell of 8×8 pixels, the share that is neither out of frame nor overexposed."""
+
+    def trusted(self, values: np.ndarray) -> np.ndarray:
+        """A map over the image, faded where the image says nothing."""
+        return values if self.trust is None else values * shrink(self.trust, values.shape)
 
 
 @dataclass(frozen=True)
@@ -36,8 +49,7 @@ class View:
     spans: np.ndarray
     """For each row of `fine`, the columns that the image covers."""
     gain: np.ndarray
-    small: np.ndarray
-    """float32 from 0 to 1, lit like the reference, which also fills what is not to be seen."""
+    small: Small
     raw: np.ndarray
     """`small` in grey, before the light is evened and anything is filled."""
     pose: Pose
@@ -120,10 +132,10 @@ class Viewer:
         if rim:
             spans = spans.clip(rim, self.fine_shape[1] - rim)
             spans[:rim] = spans[-rim:] = 0
-        small = shrink(fine, self.small_shape) / np.float32(self.format.white)
-        raw, gain = to_grey(small), UNIT_GAIN
+        small = Small(shrink(fine, self.small_shape) / np.float32(self.format.white))
+        raw, gain = to_grey(small.image), UNIT_GAIN
         if self.reference is not None:
-            small, gain = self._relight(small, raw, matrix, image.shape, self.reference)
+            small, gain = self._relight(small.image, raw, matrix, image.shape, self.reference)
         kept = tuple(levels[: self.fine_level + 1])
         return View(fine, spans, gain, small, raw, pose, match, matrix, to_image, shape, kept)
 
@@ -141,19 +153,21 @@ class Viewer:
         matrix: np.ndarray,
         image: tuple[int, ...],
         reference: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        usable = self.small_cover(matrix, image)
-        if (roi := self.roi_on(self.small_shape)) is not None:
-            usable &= roi
-        gain = fit_gain(grey, to_grey(reference), usable, 1.0)
-        surface, hidden = gain_surface(gain, self.small_shape), ~usable
-        if small.ndim == 3:
-            surface, hidden = surface[..., None], hidden[..., None]
-        lit = small * surface
+    ) -> tuple[Small, np.ndarray]:
+        covered, roi = self.small_cover(matrix, image), self.roi_on(self.small_shape)
+        usable, typical = covered if roi is None else covered & roi, to_grey(reference)
+        gain = fit_gain(grey, typical, usable, 1.0)
+        surface = gain_surface(gain, self.small_shape)
+        lit = cv2.multiply(small, surface if small.ndim == 2 else cv2.merge([surface] * 3))
         # A clipped pixel says only that the part is at least this bright.
-        np.maximum(lit, reference, out=lit, where=small > 0.97)
-        np.copyto(lit, reference, where=hidden)
-        return lit.clip(0, 1, out=lit), gain
+        clipped = small > _CLIPPED
+        if clipped.any():
+            np.maximum(lit, reference, out=lit, where=clipped)
+            covered = covered & ~((grey > _CLIPPED) & (surface < np.minimum(typical / 0.8, 0.95)))
+        cv2.copyTo(reference, (~usable).view(np.uint8), lit)
+        cells = (self.small_shape[0] // 8, self.small_shape[1] // 8)
+        trust = shrink(covered.view(np.uint8) * np.uint8(255), cells) / np.float32(255)
+        return Small(np.minimum(lit, 1, out=lit), trust), gain
 
 
 def small_shape(canvas: tuple[int, int], side_px: int) -> tuple[int, int]:

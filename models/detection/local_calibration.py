@@ -1,0 +1,92 @@
+"""The local codebooks, and what their residual reaches on good images that they leave out."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .local_code import Codebook
+from .model import LocalStage, features_of
+from .network import Network
+from .selection import cover
+from .spread import Tally
+from .stress import stress_floors
+from .survey import Progress, Survey
+from .view import Small
+
+_LOCAL_ATOMS = 256
+_LEAST_SPREAD = 0.05
+"""Of the mean error."""
+
+
+class Level(NamedTuple):
+    features: int
+    """Its place in `features_of`."""
+    weight: float
+    reach: int | None
+    """How many cells away an atom may come from; None for anywhere."""
+    whiten: bool
+
+
+Design = tuple[Level, ...]
+"""The first level has the finest grid."""
+
+EDGES: Design = (Level(0, 1.0, 1, True), Level(1, 0.4, 0, False))
+LEARNED: Design = (
+    Level(2, 1.0, 1, True),
+    Level(3, 0.8, 0, False),
+    Level(0, 0.5, 1, True),
+    Level(1, 0.25, 0, False),
+)
+LEARNED_ANYWHERE: Design = (Level(2, 1.0, None, True), Level(3, 1.0, None, False))
+
+
+@dataclass(frozen=True)
+class LocalCalibration:
+    stage: LocalStage
+    peaks: np.ndarray
+    """Each image's leave-one-out peak."""
+    floor: float
+
+
+def calibrate_local(
+    survey: Survey,
+    images: list[int],
+    design: Design,
+    network: Network | None,
+    stressed: list[tuple[int, Small]],
+    progress: Progress,
+) -> LocalCalibration:
+    features = {}
+    for done, index in enumerate(images):
+        progress(0.5 * done / len(images), "describing the images")
+        features[index] = survey.features(index, network)
+    chosen = [images[n] for n in cover(survey.distances(images), _LOCAL_ATOMS)]
+    codebooks = tuple(
+        Codebook.fit([features[i][level] for i in chosen], chosen, reach=reach, whiten=whiten)
+        for level, _, reach, whiten in design
+    )
+    levels, weights = tuple(each.features for each in design), tuple(each.weight for each in design)
+    stage = LocalStage(levels, weights, codebooks, network)
+
+    errors = {}
+    for done, index in enumerate(images):
+        progress(0.5 + 0.5 * done / len(images), "measuring the local codes")
+        errors[index] = stage.errors(features[index], index)
+    shots = [(i, small, stage.errors(features_of(small, network), i)) for i, small in stressed]
+    tallies = [Tally(e.shape, centred=True, floor=_LEAST_SPREAD) for e in errors[images[0]]]
+    for level, tally in enumerate(tallies):
+        for each in errors.values():
+            tally.add(each[level])
+        tally.allow([small.trusted(e[level] - errors[i][level]).clip(0) for i, small, e in shots])
+
+    def peak(small: Small, maps: list[np.ndarray], *, own: bool) -> float:
+        spreads = (t.spread(e if own else None) for t, e in zip(tallies, maps, strict=True))
+        judge = replace(stage, spreads=tuple(spreads))
+        return float(judge.deviations(survey.viewer, small, maps).max())
+
+    peaks = np.array([peak(survey.small[index], errors[index], own=True) for index in images])
+    shot_peaks = [(images.index(i), [peak(small, maps, own=False)]) for i, small, maps in shots]
+    floor = max(float(stress_floors(peaks[:, None], shot_peaks)[0]), 1.0)
+    stage = replace(stage, spreads=tuple(tally.spread() for tally in tallies))
+    return LocalCalibration(stage, peaks, floor)
