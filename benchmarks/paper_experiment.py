@@ -127,7 +127,7 @@ def main() -> None:
     parser.add_argument("--atoms", type=int, default=23)
     parser.add_argument("--defective", type=int, default=15, help="images in each set")
     parser.add_argument("--resolutions", type=int, nargs="+", default=[5, 10, 20, 40, 80, 160])
-    parser.add_argument("--original-up-to", type=int, default=40, help="it is slow beyond")
+    parser.add_argument("--original-up-to", type=int, default=80, help="it is slow beyond")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     sizes, results = (arguments.atoms, arguments.defective), {}

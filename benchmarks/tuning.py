@@ -56,18 +56,22 @@ def tune(dataset: Path, method: str, images: int | None) -> dict[str, Any]:
     return {k: v for k, v in result.items() if k not in ("trade_off", "held_back")} | spent
 
 
-def against_literal(dataset: Path, count: int) -> dict[str, Any]:
-    """The default search of `paper`, side by side of N_c(t), on decoded grey images."""
+def against_literal(dataset: Path, count: int, side_px: int) -> dict[str, Any]:
+    """The default search of `paper` on decoded grey images, shrunk so that the literal one ends."""
+
+    def shrunk(image: np.ndarray) -> np.ndarray:
+        return cv2.resize(image, (side_px, side_px), interpolation=cv2.INTER_AREA)
 
     def grey(path: Path) -> np.ndarray:
         image = read_image(path)
-        return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+        return shrunk(image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY))
 
     atoms = [grey(path) for path in images_under([dataset / "train/good"])[:69]]
     masked = [sample for sample in read_dataset(dataset).samples if sample.label]
     samples = masked[:: max(len(masked) // count, 1)][:count]
     images = [grey(sample.image) for sample in samples]
-    truths = [truth_mask(sample.label, images[0].shape) for sample in samples]
+    masks = [truth_mask(sample.label, read_image(sample.image).shape) for sample in samples]
+    truths = [shrunk(mask.astype(np.float32)) >= 0.5 for mask in masks]
     detector = Detector.train(atoms, method="paper", keep=True)
     residual = paper_residual(atoms, detector.options.grid)
     learn(detector, images[:1], truths[:1], TuningOptions(steps=2, max_rounds=1))  # load kernels
@@ -94,13 +98,14 @@ def main() -> None:
     parser.add_argument("--train", type=int, help="train on only this many good images")
     parser.add_argument("--simulate", action="store_true")
     parser.add_argument("--literal", type=int, nargs="?", const=2, metavar="IMAGES")
+    parser.add_argument("--side", type=int, default=360, help="of the images, for --literal")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     threadpool_limits(1)
     if arguments.simulate:
         simulate(arguments.dataset, (2050, 2448), 69)
     if arguments.literal:
-        report = against_literal(arguments.dataset, arguments.literal)
+        report = against_literal(arguments.dataset, arguments.literal, arguments.side)
     else:
         report = tune(arguments.dataset, arguments.method, arguments.train)
     print(json.dumps(report, indent=1, ensure_ascii=False))

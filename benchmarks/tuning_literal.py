@@ -33,7 +33,7 @@ class Inputs:
     eta_range: tuple[int, int] = (1, 1000)
     eta_start: int = 1000
     widen: bool = True
-    """Not in the paper: search on, up to ten times as far, when η ends on the top of its range."""
+    """Not in the paper: search on, ten times as far, while η ends on the top of its range."""
 
 
 def paper_residual(atoms: Sequence[np.ndarray], grid: int) -> Residual:
@@ -135,9 +135,11 @@ def algorithm_1(accuracy: Callable[[float, int], float], given: Inputs) -> tuple
         if max_accp > max_acc:
             max_acc, lambda_o, eta_o = max_accp, lambda_p, eta_p
             break
-    if given.widen and eta_o == given.eta_range[1]:
+    top = given.eta_range[1]
+    while given.widen and eta_o == top < 10_000:
+        top *= 10
         found, max_acc = algorithm_2(
-            lambda eta: accuracy(lambda_o, int(eta)), eta_o, 10 * eta_o, True, given
+            lambda eta: accuracy(lambda_o, int(eta)), eta_o, top, True, given
         )
         eta_o = int(found)
     return lambda_o, eta_o, max_acc

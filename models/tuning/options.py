@@ -7,8 +7,6 @@ from ..detection.options import Method, Options, Side
 from ..errors import UsageError
 from .records import Candidate, Rule
 
-PAPERS_MOST_REGIONS = 1000
-
 
 @dataclass(frozen=True, kw_only=True)
 class TuningOptions:
@@ -51,7 +49,6 @@ class TuningOptions:
                 raise UsageError(f"{name} must be {wanted} from {low} to {high}, not {value!r}")
         for low_name, high_name in _ORDERED:
             low, high = getattr(self, low_name), getattr(self, high_name)
-            high = self.top_regions if high_name == "most_regions" else high
             if high is not None and low > high:
                 raise UsageError(f"{low_name} {low} is above {high_name} {high}")
         if self.threshold_side not in (None, *Side):
@@ -72,10 +69,16 @@ class TuningOptions:
     def sets_limit(self) -> bool:
         return self.escape_rate is not None or self.cost_ratio is not None
 
-    @property
-    def top_regions(self) -> int:
-        """The top of η's range in Algorithm 1."""
-        return self.most_regions or PAPERS_MOST_REGIONS
+    def top_regions(self, recipe: Options) -> int:
+        """The top of η's range in Algorithm 1, and its start value.
+
+        The paper's 1000 suits a raw residual of many pixels. A smooth map or a small output has
+        few regions at any threshold, and Algorithm 2 would step over the best η.
+        """
+        usual = 1000 if recipe.method is Method.PAPER else 20
+        if recipe.resolution is not None:
+            usual = min(usual, recipe.resolution**2 // 25)
+        return self.most_regions or max(usual, self.fewest_regions)
 
     def settled(self, recipe: Options) -> "TuningOptions":
         """These options with the recipe's values in place of those that were left to it."""
@@ -127,7 +130,7 @@ HELP = {
     "min_sparsity": "The lowest λ to try.",
     "max_sparsity": "The highest λ to try. Default: the side of the recipe's grid.",
     "fewest_regions": "The lowest η to try.",
-    "most_regions": "The highest η to try. Default: 1000, and up to 10000 if 1000 is the best.",
+    "most_regions": "The highest η to try. Default: by the method, and more if that is the best.",
     "min_threshold": "The lowest universal threshold to try, for the method original.",
     "max_threshold": "The highest universal threshold to try.",
     "threshold_side": "Try only the lowest (rising) or highest (falling) T. Default: both.",

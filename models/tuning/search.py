@@ -9,7 +9,7 @@ from ..detection.options import Options
 from .options import TuningOptions
 from .records import Candidate, Rule, Trial, best_of
 
-_WIDER = 10
+_WIDER, _WIDEST = 10, 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +23,7 @@ class Search:
         narrowings: the rounds that this call of Algorithm 2 has finished.
         leader: the best that this call of Algorithm 2 has seen.
         reach: the highest η that this call of Algorithm 2 may try.
-        widens: if Algorithm 1 ends on the top of η's range, call Algorithm 2 once more above it.
+        widens: while the answer lies on the top of η's range, call Algorithm 2 again above it.
         best: the pair that the last whole pass of Algorithm 1 kept.
     """
 
@@ -107,12 +107,12 @@ class Search:
 
     def _end_iteration(self, found: Trial) -> "Search":
         gain = found.accuracy - (self.best.accuracy if self.best else 0.0)
-        best, top = self.best if self.best and gain < 0 else found, self.cuts[1]
-        beyond = self.reach > top
+        best, top = self.best if self.best and gain < 0 else found, self.reach
+        beyond = top > self.cuts[1]
         if gain > self.tolerance and self.iteration < self.max_rounds and not beyond:
             following = self._call(found.candidate, *self.sparsities, varies_sparsity=True)
             return replace(following, best=best, iteration=self.iteration + 1)
-        if self.widens and best.candidate.cut == top and not beyond:
+        if self.widens and best.candidate.cut == top < _WIDEST:
             following = self._call(best.candidate, top, _WIDER * top, varies_sparsity=False)
             return replace(following, best=best, reach=_WIDER * top)
         return replace(self, best=best, finished=True)
@@ -121,9 +121,10 @@ class Search:
 def start_searches(recipe: Options, options: TuningOptions) -> tuple[Search, ...]:
     """Step 1 of Algorithm 1, once for each rule that is to be tried."""
     sparsities = (options.min_sparsity, options.max_sparsity or recipe.max_sparsity)
+    top = options.top_regions(recipe)
 
     def start(rule: Rule) -> Search:
-        cuts, cut = (options.fewest_regions, options.top_regions), options.top_regions
+        cuts, cut = (options.fewest_regions, top), top
         if rule is Rule.UNIVERSAL:
             cuts = (options.min_threshold, options.max_threshold)
             cut = min(max(recipe.threshold, cuts[0]), cuts[1])

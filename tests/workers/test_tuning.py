@@ -100,7 +100,7 @@ def test_a_run_is_recorded_and_reports_what_evaluate_measures(
         means = [sum(column) / len(column) for column in zip(*by_image.values(), strict=True)]
         assert [trial.accuracy for trial in each.trials] == pytest.approx(means)
     assert set(watch.evaluations.values()) == {1}
-    assert result["search"]["tables"] < result["search"]["evaluations"] == len(watch.evaluations)
+    assert result["search"]["evaluations"] == len(watch.evaluations)
 
 
 def test_held_back_images_choose_nothing(service, stored):

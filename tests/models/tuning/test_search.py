@@ -17,9 +17,9 @@ from tuning_literal import Inputs, algorithm_1
 PAPER = Options.of("paper")
 
 
-def play(accuracy, **options):
+def play(accuracy, recipe=PAPER, **options):
     """The finished search and all that it tried, each state having been through JSON."""
-    [search] = start_searches(PAPER, TuningOptions(threshold_side="rising", **options))
+    [search] = start_searches(recipe, TuningOptions(threshold_side="rising", **options))
     tried = []
     while candidates := search.candidates:
         tried += [(each.sparsity, each.cut) for each in candidates]
@@ -42,6 +42,13 @@ def test_it_climbs_to_a_planted_peak():
 def test_it_looks_beyond_the_papers_range_unless_given_one(most, expected):
     search, _ = play(lambda *pair: hill(*pair, peak=2500), tolerance=1e-6, most_regions=most)
     assert search.best.candidate.cut == expected
+
+
+@pytest.mark.parametrize("peak", [3, 5, 20, 333])
+@pytest.mark.parametrize("recipe", [Options.of("sparse"), Options.of("paper", resolution=10)])
+def test_a_map_with_few_regions_gets_a_range_that_finds_a_narrow_peak(recipe, peak):
+    search, _ = play(lambda *pair: hill(*pair, peak), recipe, tolerance=1e-6)
+    assert search.best.candidate.cut == pytest.approx(peak, rel=0.15)
 
 
 @given(
