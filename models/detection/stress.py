@@ -16,13 +16,14 @@ from .records import Pose
 from .view import View, Viewer
 
 _CONDITIONS = (  # exposure; tilt across and down; shift across and down, of the width; turn
-    (1.3, 0.0, 0.0, 0.02, 0.007, 3.0),
-    (0.7, 0.1, -0.1, -0.02, -0.013, -3.0),
+    (1.3, 0.1, 0.1, 0.02, 0.007, 3.0),
+    (0.7, 0.15, -0.15, -0.02, -0.013, -3.0),
     (1.2, -0.1, 0.1, -0.011, 0.02, -1.7),
     (0.8, -0.15, 0.0, 0.005, -0.02, 1.1),
 )
 _NOISE_LEVELS = 1.0
-_HEADROOM = 1.15
+_HEADROOM = 2.5
+"""A few shots understate the worst of a day's parts."""
 
 
 def reshoot(viewer: Viewer, image: np.ndarray, original: View, which: int) -> Iterator[View]:
@@ -53,9 +54,10 @@ def stress_floors(peaks: np.ndarray, shots: Sequence[tuple[int, Sequence[float]]
 
     `peaks` is (images, layers) for the good images; a shot is its image's row and its own peaks.
     """
+    usual = np.median(peaks, axis=0)
     # What an image has beyond the usual, such as a speck of dust, is no effect of the stress.
-    unusual = np.maximum(peaks - np.median(peaks, axis=0), 0)
-    return _HEADROOM * np.max([np.array(own) - unusual[row] for row, own in shots], axis=0)
+    rise = np.max([np.array(own) - np.maximum(peaks[row], usual) for row, own in shots], axis=0)
+    return usual + _HEADROOM * np.maximum(rise, 0)
 
 
 def _within(viewer: Viewer, view: View, original: View) -> View:

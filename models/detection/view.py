@@ -35,7 +35,7 @@ class Small:
     image: np.ndarray
     """float32 from 0 to 1, lit like the reference, which also fills what is not to be seen."""
     trust: np.ndarray | None = None
-    """For each cell of 8×8 pixels, the share that is neither out of frame nor overexposed."""
+    """For each cell of 8×8 pixels, from 1 down to 0 where it is out of frame or overexposed."""
 
     def trusted(self, values: np.ndarray) -> np.ndarray:
         """A map over the image, faded where the image says nothing."""
@@ -166,7 +166,9 @@ class Viewer:
             covered = covered & ~((grey > _CLIPPED) & (surface < np.minimum(typical / 0.8, 0.95)))
         cv2.copyTo(reference, (~usable).view(np.uint8), lit)
         cells = (self.small_shape[0] // 8, self.small_shape[1] // 8)
-        trust = shrink(covered.view(np.uint8) * np.uint8(255), cells) / np.float32(255)
+        share = shrink(covered.view(np.uint8) * np.uint8(255), cells) / np.float32(255)
+        # The seam of a filled area reaches into the features of the cells beside it.
+        trust = np.square(np.minimum(share, cv2.GaussianBlur(share, (3, 3), 0)))
         return Small(np.minimum(lit, 1, out=lit), trust), gain
 
 
