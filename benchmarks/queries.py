@@ -4,7 +4,7 @@
     python benchmarks/queries.py postgresql --rows 500000 5000000
 
 The simulated plant inspects two parts a second on four lines, in lots of 2,000, and rejects 3%.
-The large table holds a longer history. The two are asked in turn, and the best of nine counts.
+The large table holds a longer history. The two are asked in turn, and the best of 25 counts.
 """
 
 import argparse
@@ -32,7 +32,7 @@ from harness.site import Site
 
 NOW = utc_now()
 _CHUNK = 250_000
-_REPEATS = 9
+_REPEATS = 25
 
 # `age` counts back from the newest part, so that both tables end with the same results.
 _INSPECTIONS = """
@@ -56,8 +56,8 @@ _TIME = {
 _REGIONS = """
 INSERT INTO regions (inspection_id, position, recipe_id, created_at, x, y, width, height, area_px,
     score, type, leads_type)
-SELECT id, 0, recipe_id, created_at, id % 2400, id % 2000, 20, 20, 200, score, 'type ' || (id % 7 + recipe_id % 2),
-    TRUE
+SELECT id, 0, recipe_id, created_at, id % 2400, id % 2000, 20, 20, 200, score,
+    'type ' || (id % 7 + recipe_id % 2), TRUE
 FROM inspections WHERE verdict = 'reject'
 """
 
@@ -136,17 +136,31 @@ def queries() -> dict[str, Callable[[sa.Connection], object]]:
     }
 
 
+def _timed_ms(database: Database, query: Callable[[sa.Connection], object]) -> tuple[float, float]:
+    """Wall time, and the CPU time of this process and of PostgreSQL's (as Linux counts it)."""
+    with database.read() as connection:
+        backend = None
+        if connection.dialect.name == "postgresql":
+            backend = Path(f"/proc/{connection.scalar(sa.func.pg_backend_pid())}/schedstat")
+
+        def cpu_s() -> float:
+            served_ns = int(backend.read_text().split()[0]) if backend else 0
+            return time.process_time() + served_ns / 1e9
+
+        began_cpu_s, began_s = cpu_s(), time.perf_counter()
+        query(connection)
+        return 1000 * (time.perf_counter() - began_s), 1000 * (cpu_s() - began_cpu_s)
+
+
 def compare(databases: list[Database]) -> None:
+    print(f"{'':32}{'wall ms: small, large':>24}{'CPU ms: small, large':>26}")
     for name, query in queries().items():
-        times_ms: list[list[float]] = [[] for _ in databases]
-        for _ in range(_REPEATS):
-            for database, own in zip(databases, times_ms, strict=True):
-                with database.read() as connection:
-                    began_s = time.perf_counter()
-                    query(connection)
-                    own.append(1000 * (time.perf_counter() - began_s))
-        small, large = map(min, times_ms)
-        print(f"{name:36} {small:8.1f} ms {large:8.1f} ms  ×{large / small:.2f}", flush=True)
+        rounds = [[_timed_ms(database, query) for database in databases] for _ in range(_REPEATS)]
+        line = f"{name:32}"
+        for clock in (0, 1):
+            small, large = (min(each[size][clock] for each in rounds) for size in (0, 1))
+            line += f"{small:10.1f}{large:8.1f}  ×{large / small:.2f}"
+        print(line, flush=True)
 
 
 def main() -> None:
@@ -162,7 +176,7 @@ def main() -> None:
             site = Site(folder / str(len(databases)), database_url=server and server.new_database())
             databases.append(stack.enter_context(site).service().database)
             fill(databases[-1], rows)
-        print(f"{arguments.database:36}", *(f"{rows:11,}" for rows in arguments.rows))
+        print(arguments.database, *(f"{rows:,}" for rows in arguments.rows))
         compare(databases)
 
 

@@ -8,7 +8,8 @@ from fastapi_offline import FastAPIOffline
 from ...models.settings import load_settings
 from ...workers.admission import Limits
 from ...workers.service import Service
-from . import defect_types, health, inspections, jobs, learning, pictures, recipes, results
+from ..dashboard.routes import add_dashboard
+from . import defect_types, health, inspections, jobs, learning, pictures, recipes, results, reviews
 from .answers import Json
 from .context import Context
 from .edge import Edge
@@ -41,7 +42,8 @@ def create_app(service: Service, limits: Limits | None = None) -> FastAPI:
     app.add_middleware(Edge, observe=app.state.metrics.observe)
     add_error_handlers(app)
     checks = [Depends(refuse_repeats)]
-    for module in (inspections, results, pictures, recipes, learning, defect_types, jobs):
+    for module in (inspections, results, pictures, reviews, recipes, learning, defect_types, jobs):
         app.include_router(module.router, prefix="/api/v1", responses=REFUSALS, dependencies=checks)
     app.include_router(health.router)
+    add_dashboard(app)
     return app

@@ -54,9 +54,12 @@ def read_counts(
         for piece, (start_s, end_s) in enumerate(pairwise(edges_s))
         for low, high in cover(start_s, end_s)
     ]
+    if len(ranges) > 1 and connection.dialect.name == "postgresql":
+        # It overrates each run on a large table, and then compiles for longer than it reads.
+        connection.exec_driver_sql("SET LOCAL jit = off")
     if ranges:
         # Its text differs every time, and would only push other statements out of the cache.
-        query = _from_tallies(measure, terms, by, ranges)
+        query = _from_tallies(connection.dialect.name, measure, terms, by, ranges)
         yield from connection.execute(query, execution_options={"compiled_cache": None})
 
 
@@ -84,7 +87,11 @@ def _from_rows(
 
 
 def _from_tallies(
-    measure: Measure, terms: dict[str, Any], by: str | None, ranges: list[tuple[int, int, int]]
+    dialect: str,
+    measure: Measure,
+    terms: dict[str, Any],
+    by: str | None,
+    ranges: list[tuple[int, int, int]],
 ) -> sa.Select[*tuple[Any, ...]]:
     # Written out, since binding thousands of integers takes longer than the query.
     listed = ", ".join(f"({piece:d}, {low:d}, {high:d})" for piece, low, high in ranges)
@@ -93,16 +100,18 @@ def _from_tallies(
         f"SELECT column1 AS piece, column2 AS low, column3 AS high FROM (VALUES {listed}) AS listed"
     )
     runs = runs.columns(*columns).subquery("runs")
-    own = tallies.c
+    own, no_lot = tallies.c, sa.literal_column("''")
+    conditions = [own.slot >= runs.c.low, own.slot < runs.c.high, own.measure == measure.value]
+    conditions += [own[name].in_(among) for name, among in terms.items()]
+    if "lot" not in terms:
+        conditions.append(own.lot != no_lot if by == "lot" else own.lot == no_lot)
+    if dialect == "postgresql":
+        # The offset keeps this a look-up for each run. As a join it may read the whole table.
+        found = sa.select(tallies).where(*conditions).correlate(runs).offset(0).lateral()
+        source, own = runs.join(found, sa.true()), found.c
+    else:
+        source = runs.join(tallies, sa.and_(*conditions))
     groups = [runs.c.piece, own.value, *([own[by].label("name")] if by else [])]
     parts = sa.cast(sa.func.sum(own.parts), sa.BigInteger).label("parts")
-    query = (
-        sa.select(*groups, parts, sa.func.max(own.latest).label("latest"))
-        .join_from(runs, tallies, (own.slot >= runs.c.low) & (own.slot < runs.c.high))
-        .where(own.measure == measure.value, *(own[n].in_(among) for n, among in terms.items()))
-        .group_by(*groups)
-    )
-    if "lot" in terms:
-        return query
-    no_lot = sa.literal_column("''")
-    return query.where(own.lot != no_lot if by == "lot" else own.lot == no_lot)
+    latest = sa.func.max(own.latest).label("latest")
+    return sa.select(*groups, parts, latest).select_from(source).group_by(*groups)

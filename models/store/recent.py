@@ -83,19 +83,19 @@ def passed_readings(
 
 def defect_places(connection: sa.Connection, wanted: Filter, *, limit: int = 1000) -> list[Place]:
     """Where the latest rejects have their defects, leaving out frames that were rejected whole."""
-    columns = (_own.id, _own.reason, _own.width.label("columns"), _own.height.label("rows"), *_POSE)
+    columns = (_own.id, _own.reason, _own.width, _own.height, *_POSE)
     rejects = select_newest(connection, replace(wanted, verdict=Verdict.REJECT), *columns)
-    latest = rejects.limit(limit).subquery()
-    found = regions.alias()
-    query = (
-        sa.select(latest, *found.c["x", "y", "width", "height", "type", "area_px", "score"])
-        .join_from(latest, found, found.c.inspection_id == latest.c.id)
-        .where(latest.c.reason.is_(None))
-        .order_by(latest.c.id.desc(), found.c.position)
+    parts = {row.id: row for row in connection.execute(rejects.limit(limit)) if row.reason is None}
+    # Not a join, for which PostgreSQL may read every region there is.
+    own = regions.c
+    query = sa.select(
+        *own["inspection_id", "x", "y", "width", "height", "type", "area_px", "score"]
     )
+    query = query.where(own.inspection_id.in_(parts))
     if wanted.type is not None:
-        query = query.where(sa.cast(found.c.type, found.c.type.type) == wanted.type)
-    return [_place(row) for row in connection.execute(query.limit(limit))]
+        query = query.where((own.type == wanted.type).is_(True))
+    found = connection.execute(query.order_by(own.inspection_id.desc()).limit(limit))
+    return [_place(parts[region.inspection_id], region) for region in found]
 
 
 def pace(connection: sa.Connection, wanted: Filter) -> Pace:
@@ -132,11 +132,10 @@ def backlogs(connection: sa.Connection, *, owner: str | None = None) -> dict[str
     }
 
 
-def _place(row: sa.Row[Any]) -> Place:
-    x = row.x + (row.width - row.columns) / 2 - row.shift_x_px
-    y = row.y + (row.height - row.rows) / 2 - row.shift_y_px
-    cos, sin = math.cos(math.radians(row.turn_deg)), math.sin(math.radians(row.turn_deg))
+def _place(part: sa.Row[Any], region: sa.Row[Any]) -> Place:
+    _, _, columns, rows, shift_x_px, shift_y_px, turn_deg = part
+    inspection_id, left, top, width, height, type, area_px, score = region
+    x, y = left + (width - columns) / 2 - shift_x_px, top + (height - rows) / 2 - shift_y_px
+    cos, sin = math.cos(math.radians(turn_deg)), math.sin(math.radians(turn_deg))
     x, y = cos * x + sin * y, cos * y - sin * x
-    return Place(
-        row.id, 0.5 + x / row.columns, 0.5 + y / row.rows, row.type, row.area_px, row.score
-    )
+    return Place(inspection_id, 0.5 + x / columns, 0.5 + y / rows, type, area_px, score)

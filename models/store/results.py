@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql
 
 from ..defects.records import FALSE_ALARM
 from ..detection.records import Pose, Region, Verdict
@@ -171,16 +172,17 @@ def select_newest(
         # Only a reject has regions, or a part that passed because all were false alarms.
         if wanted.verdict not in (None, Verdict.REJECT) and wanted.type != FALSE_ALARM:
             query = query.where(sa.false())
-    if terms and connection.dialect.name == "postgresql":
-        # Priced for spinning disks, it walks all results by time in the hope of early matches.
-        connection.exec_driver_sql("SET LOCAL random_page_cost = 1")
-    indexed = _indexed_terms(wanted)
+    # Left to guess, either database may walk all results by time in the hope of early matches.
+    indexed = [name for name in _index_for(wanted) if name in terms]
     for name, (column, value) in terms.items():
-        if name not in indexed and connection.dialect.name == "sqlite":
-            # SQLite keeps no statistics, and might walk a whole recipe to find one part. An
-            # expression hides the other indexes from it.
-            column = sa.cast(column, column.type)
-        query = query.where(column == value)
+        if name not in indexed:
+            query = query.where((column == value).is_(True))  # a form that no index serves
+        elif name == indexed[0] and connection.dialect.name == "postgresql":
+            # Unlike a plain equality, this keeps the column in the order, which one index gives.
+            among = sa.literal([value], postgresql.ARRAY(column.type))
+            query = query.where(column == sa.any_(among)).order_by(column.desc())
+        else:
+            query = query.where(column == value)
     time, key = _order(wanted)
     if wanted.since is not None:
         query = query.where(time >= wanted.since)
@@ -195,10 +197,12 @@ def find_results(
     """One page. Its cost depends neither on the table's size nor on how far the cursor is."""
     if not 1 <= limit <= MAX_PAGE:
         raise UsageError(f"a page holds from 1 to {MAX_PAGE} results, not {limit}")
-    query = select_newest(connection, wanted, *_COLUMNS)
+    own = inspections.c
+    query = select_newest(connection, wanted, own.id).correlate(None)
     if cursor is not None:
         query = query.where(sa.tuple_(*_order(wanted)) < _position(cursor))
-    rows = connection.execute(query.limit(limit + 1)).all()
+    chosen = sa.select(*_COLUMNS).where(own.id.in_(query.limit(limit + 1)))
+    rows = connection.execute(chosen.order_by(own.created_at.desc(), own.id.desc())).all()
     results = _results(connection, rows[:limit])
     if len(rows) <= limit:
         return Page(results, None)
@@ -216,7 +220,7 @@ def stream_results(database: Database, wanted: Filter, *, page_size: int = 500) 
             return
 
 
-def _indexed_terms(wanted: Filter) -> tuple[str, ...]:
+def _index_for(wanted: Filter) -> tuple[str, ...]:
     """The columns of the index that is likely to hold the fewest rows that do not match."""
     if wanted.part_id is not None:
         return ("part_id",)
