@@ -4,6 +4,7 @@ import shutil
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -72,7 +73,7 @@ class _Disks:
             return self._latest[1]
 
 
-_disks = lru_cache(maxsize=8)(_Disks)
+_disks: Callable[[Settings], _Disks] = lru_cache(maxsize=8)(_Disks)  # pyright: ignore[reportAssignmentType]
 
 
 def disk_state(settings: Settings) -> DiskState:

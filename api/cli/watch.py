@@ -1,7 +1,10 @@
 """`sparsight watch`."""
 
+import logging
 import re
-from contextlib import closing
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -16,9 +19,10 @@ from ...workers.waiting import wait_for_job
 from ..hot_folder.settling import Timing
 from ..hot_folder.taking import Source
 from ..hot_folder.watcher import Watcher
+from ..http.logs import JsonFormatter
 from .arguments import AsJson, RecipeName
 from .inspect import result_line
-from .output import Exit, note, print_json, say
+from .output import Exit, counted, note, print_json, say
 from .session import obstacle_notice, open_service
 
 _MAX_WAIT_S = 86_400
@@ -42,7 +46,7 @@ def watch(
         float | None,
         typer.Option(
             metavar="SECONDS",
-            help="How long a file must stay unchanged. Default: 0.1 for PNG and JPEG, else 1.",
+            help="How long a file must stay unchanged. Default: 0.1 for PNG and JPEG, else 0.25.",
         ),
     ] = None,
     patience: Annotated[
@@ -72,14 +76,15 @@ def watch(
         part_id=_pattern(part_id),
     )
     verdicts = set()
-    with open_service(adopts=True) as service:
+    with _logging(), open_service(adopts=True) as service:
         watcher = Watcher(service, source, Timing(patience_s=patience, **waits), delete=delete)
         with background(service), closing(watcher.follow(once=once)) as results:
             if once:
                 for job_id in resume_jobs(service):
                     wait_for_job(service, job_id)
             service.start()
-            note(f"Watching {source.folder} with {recipe}.")
+            waiting = counted(len(watcher.arrivals), "file")
+            note(f"Watching {source.folder} with {recipe}; {waiting} to take.")
             explain = obstacle_notice(service)
             for result in results:
                 if result is not None:
@@ -90,6 +95,27 @@ def watch(
     if Verdict.ERROR in verdicts or watcher.unlisted:
         raise typer.Exit(Exit.FAILED)
     raise typer.Exit(Exit.REJECT if Verdict.REJECT in verdicts else Exit.OK)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(self.format(record))
+
+
+@contextmanager
+def _logging() -> Iterator[None]:
+    """Plain lines for a person, and the same JSON as `serve` writes for a log."""
+    handler, logger = _Notes(), logging.getLogger("sparsight")
+    if not sys.stderr.isatty():
+        handler.setFormatter(JsonFormatter())
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
 
 
 def _pattern(text: str | None) -> re.Pattern[str] | None:

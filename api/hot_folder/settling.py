@@ -1,5 +1,7 @@
 """Tell when a file has been written to its end."""
 
+import heapq
+import itertools
 import os
 import stat
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ from ...models.store.watched import Stamp
 from ...workers.intake import read_image_file
 
 _PNG_END = b"IEND\xaeB`\x82"
+_BLANK_BYTES = 512
 # FAT and some file servers keep times in steps of two seconds, within which a file can change
 # and keep its stamp.
 _COARSE_TIME_S = 2.0
@@ -22,8 +25,10 @@ class Timing:
 
     ended_s: float = 0.1
     """A PNG or a JPEG that has its end marker."""
-    whole_s: float = 1.0
+    whole_s: float = 0.25
     """Any other file that decodes."""
+    blank_s: float = 3.0
+    """One that decodes but ends in zeros: Windows gives a file its length before its content."""
     patience_s: float = 15.0
     """A file that does not: it is then taken as it is, and ends as an `error`."""
 
@@ -38,6 +43,28 @@ class Arrival:
     due_s: float = 0.0
     urgent: bool = True
     """False for one that was there at the start, which no camera is about to overwrite."""
+
+
+class Agenda:
+    """Which arrival to look at next. A long backlog costs no more per file than a short one."""
+
+    def __init__(self) -> None:
+        self._order = itertools.count()
+        self._waiting: list[tuple[float, int, str, Arrival]] = []
+        self._due: list[tuple[tuple[bool, int], int, str, Arrival]] = []
+
+    def add(self, path: str, arrival: Arrival) -> None:
+        heapq.heappush(self._waiting, (arrival.due_s, next(self._order), path, arrival))
+
+    def release(self, now_s: float) -> None:
+        while self._waiting and self._waiting[0][0] <= now_s:
+            _, order, path, arrival = heapq.heappop(self._waiting)
+            rank = (not arrival.urgent, arrival.stamp.modified_ns)
+            heapq.heappush(self._due, (rank, order, path, arrival))
+
+    def pop(self) -> tuple[str, Arrival] | None:
+        """Of those released: the urgent first, and the oldest first."""
+        return heapq.heappop(self._due)[2:] if self._due else None
 
 
 @dataclass(frozen=True)
@@ -78,6 +105,8 @@ def look_at(
         data, settled = b"", Settled(path, stamp, error=str(error))
     if stamp_of(path) != stamp:
         return None
+    if data.endswith(bytes(_BLANK_BYTES)):
+        whole_s = max(timing.blank_s, whole_s)
     if _has_ended(data) or steady_s >= max(timing.patience_s, whole_s):
         return settled
     if steady_s < whole_s:

@@ -95,6 +95,8 @@ def delete_taken(file: Taken) -> bool:
     path = Path(file.path)
     if not file.content_hash or stamp_of(file.path) != file.stamp:
         return False
+    if path.parent.resolve() != path.parent:
+        return False  # behind a link, and so not in the folder that was named
     # The name stays an image's, so that whatever is left under it is taken in its turn.
     aside = path.with_name(f"{path.stem[:50]}.{secrets.token_hex(4)}{path.suffix}")
     try:

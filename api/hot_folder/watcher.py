@@ -18,7 +18,7 @@ from ...models.store.watched import Taken
 from ...workers.inspection import inspecting_version
 from ...workers.service import Service
 from .events import Events
-from .settling import Arrival, Settled, Timing, look_at, stamp_of
+from .settling import Agenda, Arrival, Settled, Timing, look_at, stamp_of
 from .taking import Source, delete_taken, take
 
 _log = logging.getLogger(__name__)
@@ -50,6 +50,7 @@ class Watcher:
         self.accepted: deque[int] = deque()
         """Inspections whose results have not been handed on yet."""
         self.arrivals: dict[str, Arrival] = {}
+        self._agenda = Agenda()
         self.unlisted = False
         """Whether the last scan met a folder that it could not read."""
         self._gone: list[Taken] = []
@@ -118,9 +119,9 @@ class Watcher:
             # A share that stops answering does not turn its files into new ones.
             self.arrivals.pop(path, None)
         elif arrival is None:
-            self.arrivals[path] = Arrival(stamp, now_s, now_s, urgent=urgent)
+            self._expect(path, Arrival(stamp, now_s, now_s, urgent=urgent))
         elif stamp != arrival.stamp:
-            self.arrivals[path] = Arrival(stamp, arrival.noticed_s, now_s)
+            self._expect(path, Arrival(stamp, arrival.noticed_s, now_s))
             if now_s - arrival.noticed_s > self._timing.patience_s:
                 self._warn(f"{path} keeps changing, so it cannot be taken: is it overwritten?")
 
@@ -131,7 +132,7 @@ class Watcher:
             records, ids = take(self._service, self._source, files, self._known)
             self.accepted += ids
             if len(ids) < len(records):
-                _log.info("%d files had been inspected before", len(records) - len(ids))
+                _log.info("recognised as inspected before: %d files", len(records) - len(ids))
             for record in records:
                 self._remember(record)
         self._tidy()
@@ -174,17 +175,23 @@ class Watcher:
         # A folder behind a link has several names. The scan keeps to one of them.
         return os.path.realpath(parent) == str(parent)
 
+    def _expect(self, path: str, arrival: Arrival) -> None:
+        self.arrivals[path] = arrival
+        self._agenda.add(path, arrival)
+
     def _settled(self) -> list[Settled]:
-        now_s = self._clock()
-        due = [path for path, arrival in self.arrivals.items() if arrival.due_s <= now_s]
-        due.sort(key=lambda p: (not self.arrivals[p].urgent, self.arrivals[p].stamp.modified_ns))
+        self._agenda.release(self._clock())
         files: list[Settled] = []
-        for path in due:
-            if len(files) == _BATCH or sum(len(f.data or b"") for f in files) > _BATCH_BYTES:
+        while len(files) < _BATCH and sum(len(f.data or b"") for f in files) < _BATCH_BYTES:
+            if (entry := self._agenda.pop()) is None:
                 break
-            self.notice(path)
-            if arrival := self.arrivals.get(path):
+            path, arrival = entry
+            if self.arrivals.get(path) is arrival:
+                self.notice(path)
+            if self.arrivals.get(path) is arrival:
+                # It stays on the agenda until it is committed, whatever fails before that.
                 file = look_at(path, arrival, self._timing, self._service.settings, self._clock())
+                self._agenda.add(path, arrival)
                 if file is not None:
                     files.append(file)
         return files

@@ -97,7 +97,7 @@ def test_kubernetes_runs_the_commands_that_compose_does(compose):
 
 
 def test_the_topology_runs_as_processes(
-    compose, program, postgres_server, add_recipe, dataset, tmp_path
+    compose, program, postgres_server, add_recipe, dataset, cli, tmp_path
 ):
     """Compose's commands and variables, with loopback ports in place of its network."""
     api_port, redis_port = free_port(), free_port()
@@ -110,7 +110,7 @@ def test_the_topology_runs_as_processes(
     with ExitStack() as running:
         receiver = running.enter_context(Receiver())
         outputs = {"WEBHOOK_URL": receiver.url, "WEBHOOK_SECRET": "s" * 16}
-        text = compose(**PASSWORDS, **outputs, WORKER_CORES="1").stdout
+        text = compose(**PASSWORDS, **outputs, WORKERS="1", WORKER_CORES="1").stdout
         for inside, here in places.items():
             text = text.replace(inside, here)
         services = json.loads(re.sub(r"\b8000\b", str(api_port), text))["services"]
@@ -124,7 +124,7 @@ def test_the_topology_runs_as_processes(
         running.callback(redis.kill)
         api = site.start(*services["api"]["command"])
         add_recipe(site.service())
-        token = site.run("token", "create", "camera", "--role", "line").stdout.strip()
+        token = cli("token", "create", "camera", "--role", "line", on=site).out.strip()
         api.until(lambda: listens(api_port), "the API")
         assert (
             subprocess.run([sys.executable, *services["api"]["healthcheck"]["test"][2:]]).returncode

@@ -91,6 +91,33 @@ def test_a_writer_that_stalls_gives_one_whole_image(bench, good, suffix):
     assert bench.contents() == [data]
 
 
+def test_a_file_that_has_its_length_before_its_content_is_waited_for(bench, good):
+    data = encode_image(good, ".bmp")
+    bench.write("cam.bmp", data[:4000].ljust(len(data), b"\0"))
+    assert bench.run(2) == []
+    bench.write("cam.bmp", data)
+    bench.run(1)
+    assert bench.contents() == [data]
+
+
+def test_a_new_frame_goes_ahead_of_the_backlog(bench, shots):
+    for number in range(20):
+        bench.write(f"old{number}.png", shots[0])
+    bench.restart()
+    bench.write("cam.png", shots[1])
+    names = bench.run(1)
+    assert (names[0], len(names)) == ("cam.png", 21)
+
+
+def test_deleting_follows_no_link(bench, shots, tmp_path):
+    (tmp_path / "archive").mkdir()
+    (tmp_path / "archive/a.png").write_bytes(shots[0])
+    (bench.folder / "old").symlink_to(tmp_path / "archive")
+    bench.restart(delete=True)
+    assert bench.run() == ["old/a.png"]
+    assert (tmp_path / "archive/a.png").exists()
+
+
 def test_what_never_becomes_an_image_ends_as_one_error(bench, shots):
     bench.write("cut.png", shots[0][:500])
     (bench.folder / "link.png").symlink_to("nowhere")
