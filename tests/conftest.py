@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 from dataclasses import dataclass
 
 import pytest
@@ -13,6 +14,11 @@ from harness.site import Site
 # The same cases on every run, and no verdict that depends on the machine's load.
 hypothesis_settings.register_profile("steady", derandomize=True, deadline=None)
 hypothesis_settings.load_profile("steady")
+
+
+def pytest_configure():
+    # A run that is terminated must still stop the servers and workers that it started.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import kombu
 from celery import Celery
+from kombu import entity
 
 from ..models.store.jobs import Message
 from .kinds import KINDS, Queue, get_kind
@@ -19,7 +19,7 @@ def celery_app(url: str | None, **configuration: Any) -> Celery:
         # Unlike broker_url, these two are not overridden by a stray CELERY_BROKER_URL.
         broker_read_url=url,
         broker_write_url=url,
-        task_queues=[kombu.Queue(queue.value, routing_key=queue.value) for queue in Queue],
+        task_queues=[entity.Queue(queue.value, routing_key=queue.value) for queue in Queue],
         task_default_queue=Queue.INSPECT.value,
         accept_content=["json"],
         task_ignore_result=True,

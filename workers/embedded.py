@@ -63,7 +63,7 @@ class Transport(memory.Transport):
         if self.mailbox.closed:
             raise WorkerTerminate
         try:
-            self.cycle.get(self._deliver, timeout=timeout)
+            self.cycle.get(self._deliver, timeout=timeout)  # pyright: ignore[reportOptionalMemberAccess]
         except Empty:
             self.mailbox.stirred.wait(timeout)
             self.mailbox.stirred.clear()
@@ -86,7 +86,7 @@ class EmbeddedBroker(Broker):
         self._mailbox = _Mailbox()
         self._alive = LifeLock(service)
         self.app = celery_app(
-            "memory://",
+            "memory://localhost",
             broker_transport=f"{__name__}:Transport",
             broker_transport_options={"mailbox": self._mailbox},
         )

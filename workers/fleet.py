@@ -1,12 +1,17 @@
 """`sparsight worker`: a pool of processes that takes jobs from Redis, with a sweeper beside it."""
 
+import logging
 import os
 import threading
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from celery import signals
+from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
+from celery.worker.consumer import Consumer
+from celery.worker.state import maybe_shutdown
 
 from ..models.errors import UsageError
 from ..models.settings import Settings
@@ -17,6 +22,7 @@ from .kinds import Queue
 from .periodic import Periodic
 from .service import Service
 
+_log = logging.getLogger(__name__)
 _THREAD_LIMITS = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -27,8 +33,29 @@ _THREAD_LIMITS = (
 _GRACE_S = 2.0
 
 
-def run_worker(settings: Settings, *, concurrency: int, queues: Sequence[Queue]) -> int:
-    """Work until a signal arrives, finish or hand back what runs, and return an exit code."""
+class _Consumer(Consumer):
+    def ensure_connected(self, conn: Any) -> Any:
+        # Celery's own pauses grow to 30 s, for which a line would stand after Redis is back.
+        def warn(error: Exception, pause_s: float) -> None:
+            if pause_s < 1:
+                _log.warning("the broker is unavailable: %s", error)
+
+        pauses = {"interval_start": 0.5, "interval_step": 0.5, "interval_max": 2}
+        conn.ensure_connection(warn, callback=maybe_shutdown, **pauses)
+        return super().ensure_connected(conn)
+
+
+def run_worker(
+    settings: Settings,
+    *,
+    concurrency: int,
+    queues: Sequence[Queue],
+    configure_logs: Callable[[], None],
+) -> int:
+    """Work until a signal arrives, finish or hand back what runs, and return an exit code.
+
+    Each pool process calls `configure_logs` too, so it must be importable by name.
+    """
     if settings.broker_url is None:
         raise UsageError(
             "a separate worker needs SPARSIGHT_BROKER_URL (redis://HOST:6379/0); without it, "
@@ -36,14 +63,20 @@ def run_worker(settings: Settings, *, concurrency: int, queues: Sequence[Queue])
         )
     # The pool already has a process per core.
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
+    configure_logs()
+    # Their advice is for Celery's own command line, and for settings that are deliberate here.
+    for category in (SecurityWarning, CPendingDeprecationWarning):
+        warnings.simplefilter("ignore", category)
     with Service(settings) as service, background(service):
-        service.broker.app.conf.sparsight_worker_name = service.name
+        service.broker.app.conf.update(
+            sparsight_worker_name=service.name, sparsight_configure_logs=configure_logs
+        )
         worker = service.broker.app.Worker(  # pyright: ignore[reportCallIssue]
             hostname=f"sparsight@{service.name}",
             concurrency=concurrency,
             queues=[queue.value for queue in queues],
             pool_cls="prefork",
-            loglevel="WARNING",
+            consumer_cls=_Consumer,
             quiet=True,
             redirect_stdouts=False,
             without_heartbeat=True,
@@ -52,10 +85,12 @@ def run_worker(settings: Settings, *, concurrency: int, queues: Sequence[Queue])
         )
         _retry_crashes_at_once(service)
         asked_to_stop = _hand_back_on_stop(service)
-        # Listed only once it takes jobs.
-        signals.worker_ready.connect(
-            lambda **_: service.heartbeat.announce(concurrency, queues), weak=False
-        )
+
+        def on_ready(**_: object) -> None:
+            service.heartbeat.announce(concurrency, queues)
+            _log.info("worker %s takes %d jobs at a time", service.name, concurrency)
+
+        signals.worker_ready.connect(on_ready, weak=False)
         service.sweeper.start()
         worker.start()
         return 0 if asked_to_stop.is_set() else worker.exitcode or 0

@@ -2,9 +2,10 @@
 
 import signal
 from functools import cache
+from typing import Any
 
 from celery import current_app, shared_task
-from celery.signals import worker_process_init
+from celery.signals import setup_logging, worker_process_init
 
 from ..models.settings import load_settings
 from .broker import register_tasks
@@ -12,14 +13,25 @@ from .runner import run_job
 from .service import Service
 
 
+def _given(name: str) -> Any:
+    """What `run_worker` put in the app's configuration for its pool."""
+    return getattr(current_app.conf, f"sparsight_{name}")
+
+
 @cache
 def _own_service() -> Service:
     """A pool process is spawned, so its settings come from the environment."""
-    return Service(load_settings(), name=current_app.conf.sparsight_worker_name)
+    return Service(load_settings(), name=_given("worker_name"))
+
+
+@setup_logging.connect
+def _keep_our_logs(**_: object) -> None:
+    """Celery sets up no logging of its own once this signal has a receiver."""
 
 
 @worker_process_init.connect
-def _leave_stopping_to_the_parent(**_: object) -> None:
+def _prepare(**_: object) -> None:
+    _given("configure_logs")()
     # systemd and `timeout` signal the whole group, and a stop must not count as a crash.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
 

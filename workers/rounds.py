@@ -43,7 +43,7 @@ def run_ended_hook(connection: Connection, job: Job, error: str) -> None:
         ended(connection, job, error)
 
 
-def _fail_with_child(service: "Service", parent: Row[Any]) -> None:
+def _fail_with_child(service: "Service", parent: Row[*tuple[Any, ...]]) -> None:
     with service.database.write() as connection:
         child = transitions.first_unsuccessful_child(connection, parent.id, parent.round)
         if child is None:  # retried in the meantime

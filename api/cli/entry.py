@@ -1,9 +1,11 @@
 """Run one command, and turn however it ends into a line of text and an exit code."""
 
+import gc
 import io
 import os
 import signal
 import sys
+import threading
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
@@ -43,6 +45,8 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> NoReturn:
     """The program's entry point."""
+    # Importing makes a million objects that stay, which the default would search again and again.
+    gc.set_threshold(20_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -52,5 +56,7 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()
-    # All is committed by now. Python's own exit would wait for a cancelled job's thread.
-    os._exit(code)
+    if sum(not thread.daemon for thread in threading.enumerate()) > 1:
+        # All is committed by now. Python's own exit would wait for a cancelled job's thread.
+        os._exit(code)
+    sys.exit(code)

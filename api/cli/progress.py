@@ -49,7 +49,7 @@ def _logger(title: str) -> Report:
     def report(fraction: float, stage: str | None = None) -> None:
         nonlocal due_s, last
         line = f"{title}: {fraction:.0%}{f', {stage}' if stage else ''}"
-        if time.monotonic() >= due_s and line != last:
+        if time.monotonic() >= due_s and line != last and (stage or fraction < 1):
             note(line)
             due_s, last = time.monotonic() + _LOG_EVERY_S, line
 

@@ -8,6 +8,7 @@ from ...models.errors import UsageError
 from ...models.settings import load_settings
 from ...workers.fleet import run_worker
 from ...workers.kinds import Queue
+from ..http.logs import configure_logs
 
 _QUEUES = {queue.name.lower(): queue for queue in Queue}
 
@@ -29,6 +30,7 @@ def worker(
         raise UsageError(f"--queues takes any of {', '.join(_QUEUES)}, not {queues!r}")
     settings = load_settings()
     chosen = sorted(_QUEUES[name] for name in names)
+    slots = concurrency or settings.concurrency
     raise typer.Exit(
-        run_worker(settings, concurrency=concurrency or settings.concurrency, queues=chosen)
+        run_worker(settings, concurrency=slots, queues=chosen, configure_logs=configure_logs)
     )

@@ -106,8 +106,9 @@ class Status:
 JOB_COLUMNS = tuple(jobs.c[each.name] for each in fields(Job))
 
 
-def job_of(row: sa.Row[Any]) -> Job:
-    return Job(**row._asdict() | {"state": State(row.state)})
+def job_of(row: sa.Row[*tuple[Any, ...]]) -> Job:
+    values: dict[str, Any] = row._asdict() | {"state": State(row.state)}
+    return Job(**values)
 
 
 def get_job(connection: sa.Connection, job_id: int) -> Job:
@@ -178,7 +179,9 @@ def open_job_ids(connection: sa.Connection, owner: str) -> list[int]:
     return sorted(connection.scalars(query))
 
 
-def _one(connection: sa.Connection, job_id: int, columns: Sequence[Any]) -> sa.Row[Any]:
+def _one(
+    connection: sa.Connection, job_id: int, columns: Sequence[Any]
+) -> sa.Row[*tuple[Any, ...]]:
     query = sa.select(*columns).where(jobs.c.id == job_id)
     row = connection.execute(query).first() if 0 < job_id <= MAX_ID else None
     if row is None:

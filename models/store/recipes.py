@@ -218,7 +218,9 @@ def list_activations(connection: sa.Connection, name: str) -> list[Activation]:
     return [Activation(*row) for row in rows]
 
 
-def _lock_current_activation(connection: sa.Connection, recipe_id: int) -> sa.Row[Any] | None:
+def _lock_current_activation(
+    connection: sa.Connection, recipe_id: int
+) -> sa.Row[*tuple[Any, ...]] | None:
     # FOR NO KEY UPDATE, which lets inspections that refer to the recipe go on.
     lock = sa.select(recipes.c.id).where(recipes.c.id == recipe_id).with_for_update(key_share=True)
     connection.execute(lock)
@@ -234,7 +236,7 @@ def _record(
     connection.execute(recipes.update().where(recipes.c.id == recipe_id), {"active_number": number})
 
 
-def _version(row: sa.Row[Any]) -> Version:
+def _version(row: sa.Row[*tuple[Any, ...]]) -> Version:
     return Version(
         id=row.id,
         recipe_id=row.recipe_id,

@@ -203,7 +203,7 @@ def republish(
 
 def rounds(
     connection: sa.Connection, *, owner: str | None = None, parent_id: int | None = None
-) -> Sequence[sa.Row[Any]]:
+) -> Sequence[sa.Row[*tuple[Any, ...]]]:
     """Waiting parents (id, kind, round), and whether any child is `open` or `unsuccessful`."""
     if parent_id is not None:
         return connection.execute(_ROUND_OF_ONE, {"target": parent_id}).all()
@@ -301,5 +301,5 @@ def _queue(connection: sa.Connection, *conditions: Any, **values: Any) -> list[M
     return sorted(_messages(rows), key=lambda message: message.id)
 
 
-def _messages(rows: sa.Result[Any]) -> list[Message]:
+def _messages(rows: sa.Result[*tuple[Any, ...]]) -> list[Message]:
     return [Message(*row) for row in rows]

@@ -22,20 +22,20 @@ def test_a_fleet_loses_no_image(fleet, redis_server, postgres_server, detector, 
     fleet.values["lease_s"] = 2
     plant = Plant(fleet, redis=redis_server, postgres=postgres_server, workers=1, outage_s=2.5)
     add_recipe(plant.service, detector)
-    faults = [fault for fault in FLEET_FAULTS if fault is not Plant.kill_everything]
+    # These two cost the most restarts. The lone server below gets the poison.
+    faults = [fault for fault in FLEET_FAULTS if fault not in (Plant.kill_everything, poison)]
     outcome = fault_run(plant, frames, faults, expected)
     assert outcome.problems == []
-    assert outcome.accepted == len(frames) + 1
+    assert outcome.accepted == len(frames)
     assert outcome.interrupted > 0
     assert outcome.resends > 0
 
 
-def test_a_lone_server_loses_no_image(site, detector, line):
+def test_a_poison_image_harms_no_other_on_a_lone_server(site, detector, line):
     frames, expected = line
     plant = Plant(site)
     add_recipe(plant.service, detector)
-    outcome = fault_run(plant, frames, [Plant.kill_server, poison], expected)
+    outcome = fault_run(plant, frames, [poison], expected)
     assert outcome.problems == []
     assert outcome.accepted == len(frames) + 1
-    assert outcome.interrupted > 0
     assert "lost.png has 0 results" in find_problems(plant, {"lost.png": 10**6}, expected)
