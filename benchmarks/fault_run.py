@@ -7,6 +7,7 @@ the backlog of every fault is cleared within 30 s, and a poison image ends as an
 """
 
 import argparse
+import signal
 import tempfile
 import time
 from collections import Counter
@@ -159,6 +160,7 @@ def main() -> None:
     parser.add_argument("--outage-s", type=float, default=20, help="longer than a lease")
     parser.add_argument("--keep", type=Path, help="a new folder for the logs and files")
     arguments = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it stops what it started
     failed = False
     with tempfile.TemporaryDirectory() as scratch:
         folder, part = arguments.keep or Path(scratch), SimulatedPart((96, 128))

@@ -9,6 +9,7 @@ Private memory leaves out mapped files: the atoms and the libraries, which proce
 import argparse
 import itertools
 import os
+import signal
 import tempfile
 import threading
 from contextlib import ExitStack
@@ -70,6 +71,7 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=20_000)
     parser.add_argument("--embedded", action="store_true", help="`many` without Redis")
     arguments = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it stops what it started
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         embedded = arguments.embedded and arguments.case == "many"
         url = None if embedded else stack.enter_context(Redis()).url
