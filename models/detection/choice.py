@@ -13,12 +13,12 @@ from .options import Method
 from .planting import plant_defects
 from .survey import Progress, Survey, within
 
-_GOOD_ENOUGH = 0.85
+_GOOD_ENOUGH = 0.9
 """A candidate that sees this share of the planted defects ends the search."""
 _CLEAR_GAIN = 0.1
 _USEFUL_SHARE = 0.05
-_CAUTION = 1.3
-_FIXED_POSE_MATCH = 0.75
+_CAUTION = 1.6
+_FIXED_POSE_MATCH = 0.65
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,10 @@ class Explanation:
                 table.regions, options.min_regions, options.threshold_side
             )
         mask = classify(levels, threshold, **sizes)
-        return mask if aligned else self._in_image(mask.astype(np.float32)) >= 0.5
+        size = self._view.image_shape[::-1]
+        if aligned or options.resolution is not None:
+            return cv2.resize(mask.view(np.uint8), size, None, 0, 0, cv2.INTER_NEAREST_EXACT) > 0
+        return self._in_image(mask.astype(np.float32)) >= 0.5
 
     @cached_property
     def reconstruction(self) -> np.ndarray:

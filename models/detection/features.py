@@ -28,6 +28,11 @@ def describe(small: np.ndarray) -> list[np.ndarray]:
     return [detail, np.dstack(around)]
 
 
+def edge_strength(features: list[np.ndarray]) -> np.ndarray:
+    """How much structure each cell of the detail grid holds."""
+    return np.square(features[0][..., : 2 * _EDGES]).mean(axis=2)
+
+
 def _halve(image: np.ndarray) -> np.ndarray:
     return cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .backdrop import backdrop_weights
+from .features import edge_strength
 from .local_code import Codebook
 from .model import LocalStage, features_of
 from .network import Network
@@ -80,13 +82,19 @@ def calibrate_local(
             tally.add(each[level])
         tally.allow([small.trusted(e[level] - errors[i][level]).clip(0) for i, small, e in shots])
 
-    def peak(small: Small, maps: list[np.ndarray], *, own: bool) -> float:
+    def deviations(small: Small, maps: list[np.ndarray], *, own: bool) -> np.ndarray:
         spreads = (t.spread(e if own else None) for t, e in zip(tallies, maps, strict=True))
-        judge = replace(stage, spreads=tuple(spreads))
-        return float(judge.deviations(survey.viewer, small, maps).max())
+        return replace(stage, spreads=tuple(spreads)).deviations(survey.viewer, small, maps)
 
-    peaks = np.array([peak(survey.small[index], errors[index], own=True) for index in images])
-    shot_peaks = [(images.index(i), [peak(small, maps, own=False)]) for i, small, maps in shots]
+    own = np.array([deviations(survey.small[i], errors[i], own=True) for i in images])
+    attention = np.ones(own.shape[1:], np.float32)
+    if survey.viewer.roi is None:
+        attention = backdrop_weights(np.array([edge_strength(features[i]) for i in images]), own)
+    peaks = (own * attention).max(axis=(1, 2))
+    shot_peaks = [
+        (images.index(index), [(deviations(small, maps, own=False) * attention).max()])
+        for index, small, maps in shots
+    ]
     floor = max(float(stress_floors(peaks[:, None], shot_peaks)[0]), 1.0)
-    stage = replace(stage, spreads=tuple(tally.spread() for tally in tallies))
+    stage = replace(stage, spreads=tuple(tally.spread() for tally in tallies), attention=attention)
     return LocalCalibration(stage, peaks, floor)

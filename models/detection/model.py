@@ -73,6 +73,8 @@ class LocalStage:
     codebooks: tuple[Codebook, ...]
     network: Network | None = None
     spreads: tuple[Spread, ...] = ()
+    attention: np.ndarray | None = None
+    """A weight for each cell, below 1 on a backdrop that gathers dust."""
 
     def errors(self, features: Sequence[np.ndarray], without: int = -1) -> list[np.ndarray]:
         return [
@@ -85,8 +87,10 @@ class LocalStage:
         total = np.zeros(errors[0].shape, np.float32)
         for spread, error, weight in zip(self.spreads, errors, self.weights, strict=True):
             total += weight * cv2.resize(spread.deviations(error), total.shape[::-1])
-        roi = viewer.roi_on(total.shape)
-        return small.trusted(total if roi is None else total * roi).clip(0)
+        for weights in (viewer.roi_on(total.shape), self.attention):
+            if weights is not None:
+                total *= weights
+        return small.trusted(total).clip(0)
 
 
 @dataclass(frozen=True)

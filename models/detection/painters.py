@@ -20,7 +20,7 @@ def spot(contrast: float) -> Painter:
 
 def stain(window: np.ndarray, white: int, rng: np.random.Generator) -> None:
     cover = np.clip(3 * (1 - _radii(len(window))), 0, 1)
-    _shade(window, cover, rng.uniform(15, 35), white, rng)
+    _shade(window, cover, rng.uniform(15, 70), white, rng)
 
 
 def scratch(window: np.ndarray, white: int, rng: np.random.Generator) -> None:
@@ -28,7 +28,7 @@ def scratch(window: np.ndarray, white: int, rng: np.random.Generator) -> None:
     ends = size / 2 + np.outer((-0.45, 0.45), (np.cos(turn), np.sin(turn))) * size
     cover = np.zeros((size, size), np.uint8)
     cv2.line(cover, *map(tuple, ends.astype(int).tolist()), 255, max(size // 16, 1), cv2.LINE_AA)
-    _shade(window, cover / np.float32(255), rng.uniform(25, 50), white, rng)
+    _shade(window, cover / np.float32(255), rng.uniform(25, 100), white, rng)
 
 
 def _shade(

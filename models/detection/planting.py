@@ -11,6 +11,7 @@ from .model import Model, Source, cells_of
 from .painters import Painter, scratch, spot, stain
 from .records import Sensitivity
 from .survey import Survey
+from .view import shrink
 
 _CONTRASTS = (15, 30, 60)
 _SIZES_PX = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
@@ -84,10 +85,14 @@ class _Trial:
         return {source: np.array(values) for source, values in heats.items()}
 
     def _spread_out(self, index: int) -> np.ndarray:
-        """(x, y) near the middle of each cell of a grid over the region of interest."""
+        """(x, y) near the middle of each cell of a grid over the part, backdrop aside."""
         viewer, rng = self._model.viewer, np.random.default_rng(index)
         roi = viewer.roi_on(viewer.small_shape)
-        ys, xs = np.nonzero(np.ones(viewer.small_shape, np.bool_) if roi is None else roi)
+        if roi is None:
+            local = self._model.local
+            attention = np.ones((1, 1)) if local is None else np.asarray(local.attention)
+            roi = shrink(attention, viewer.small_shape) >= 0.9 * attention.max()
+        ys, xs = np.nonzero(roi)
         places = []
         for row in np.array_split(np.arange(len(ys)), min(_PLACES_ALONG, len(ys))):
             across = row[np.argsort(xs[row], kind="stable")]

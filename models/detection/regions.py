@@ -22,6 +22,8 @@ MAX_REGIONS = 256
 _LOWEST_OUTLINE = 0.6
 """Of the limit. Below it lies the noise of good parts, whatever equation (4) says."""
 _HALO_CELLS = 3
+"""How far the local codes smear a small defect."""
+_CLEAR_SCORE = 1.5
 
 
 @dataclass(frozen=True)
@@ -152,7 +154,7 @@ def _reconcile(sharp: list[Region], broad: list[Region], halo_px: float) -> list
     kept = []
     for region in broad:
         touching = [each for each in sharp if _overlap(each, region)]
-        if touching and max(each.score for each in touching) >= region.score:
+        if touching and max(each.score for each in touching) >= min(region.score, _CLEAR_SCORE):
             boxes = np.array([_corners(each) for each in touching])
             box = np.array(_corners(region))
             beyond = np.concatenate([boxes[:, :2].min(0) - box[:2], box[2:] - boxes[:, 2:].max(0)])
