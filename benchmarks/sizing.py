@@ -164,8 +164,8 @@ def plan(large: dict[str, float], small: dict[str, float], per_s: int) -> dict[s
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", nargs="?", type=Path, help="MVTec layout; default: simulated")
-    parser.add_argument("--images", type=int, default=60, help="full-size images to send")
-    parser.add_argument("--rows", type=int, default=1000, help="small images to send")
+    parser.add_argument("--images", type=int, default=40, help="full-size images to send")
+    parser.add_argument("--rows", type=int, default=600, help="small images to send")
     arguments = parser.parse_args()
     with ExitStack() as running:
         folder = Path(running.enter_context(tempfile.TemporaryDirectory()))
