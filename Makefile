@@ -10,7 +10,7 @@ demo: $(VENV)/.product
 test: $(VENV)/.everything
 	$(BIN)/pytest -n auto --maxprocesses 8 $(ARGS)
 
-check: $(VENV)/.everything
+check: $(VENV)/.everything .typing
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/pyright --pythonpath $(BIN)/python
@@ -20,6 +20,10 @@ check: $(VENV)/.everything
 requirements: $(VENV)/.everything
 	$(BIN)/pip freeze --exclude-editable | $(BIN)/uv pip compile pyproject.toml --extra s3 --extra deep \
 		--constraints - --no-header --no-annotate --quiet > deploy/requirements.txt
+
+.typing:
+	mkdir -p $@/sparsight
+	ln -s ../../api ../../models ../../workers $@/sparsight
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -54,7 +54,7 @@ def list_recent(
         raise UsageError(f"--kind must be one of {', '.join(KINDS)}, not {kind!r}")
     kinds = [kind] if kind else None if state else KINDS.keys() - {"inspect"}
     with open_service() as service, service.database.read() as connection:
-        jobs = list_jobs(connection, kinds=kinds, states=state and [state], limit=limit)
+        jobs = list_jobs(connection, kinds=kinds, states=[state] if state else None, limit=limit)
         progress = [get_status(connection, job.id).progress for job in jobs]
         backlog, workers = count_open(connection), presence.live_workers(connection)
     if as_json:

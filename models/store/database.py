@@ -8,6 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
+from sqlalchemy import event, exc
 from sqlalchemy.dialects import postgresql, sqlite
 
 from ..errors import SparsightError, UsageError
@@ -32,7 +33,7 @@ class Database:
             self.engine = sa.create_engine(
                 url, connect_args={"timeout": _WAIT_S}, pool_size=16, max_overflow=-1
             )
-            sa.event.listen(self.engine, "connect", _configure_sqlite)
+            event.listen(self.engine, "connect", _configure_sqlite)
         else:
             limits = {"connect_timeout": "5", "tcp_user_timeout": "20000", "keepalives_idle": "10"}
             self.engine = sa.create_engine(
@@ -81,7 +82,7 @@ class Database:
     def _outages(self) -> Iterator[None]:
         try:
             yield
-        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+        except (exc.DBAPIError, exc.TimeoutError) as error:
             if not _is_outage(error):
                 raise
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
@@ -118,7 +119,7 @@ def _database_url(settings: Settings) -> sa.URL:
         return sa.URL.create("sqlite", database=str(settings.folder() / "sparsight.db"))
     try:
         url = sa.make_url(settings.database_url)
-    except (sa.exc.ArgumentError, ValueError):
+    except (exc.ArgumentError, ValueError):
         url = sa.URL.create("unknown")
     if url.get_backend_name() in ("postgresql", "postgres"):
         return url.set(drivername="postgresql+psycopg")
@@ -158,4 +159,4 @@ def _is_outage(error: Exception) -> bool:
         )
     if (getattr(cause, "sqlstate", None) or "").startswith("54"):  # a value past a limit
         return False
-    return isinstance(error, (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError))
+    return isinstance(error, (exc.OperationalError, exc.InterfaceError, exc.TimeoutError))
