@@ -5,10 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from .heat import layer_score
 from .limit import Tail, outlier_fence
 from .local_calibration import Design, LocalCalibration, calibrate_local
-from .model import Model, Source
+from .model import Layer, Model, Source
 from .network import Network
 from .pixel_calibration import PixelCalibration, calibrate_pixels
 from .records import Outlier
@@ -60,8 +59,11 @@ class Calibration:
 
     @property
     def scores(self) -> np.ndarray:
-        columns = zip((self.peaks / self.limits).T, self.sources, strict=True)
-        return np.max([layer_score(*each, led=self.local is not None) for each in columns], axis=0)
+        layers = [
+            Layer(source, column, limit, muted=bool(self.local) and source is not Source.LOCAL)
+            for source, column, limit in zip(self.sources, self.peaks.T, self.limits, strict=True)
+        ]
+        return np.max([layer.heat(layer.values) for layer in layers], axis=0)
 
     @property
     def false_reject_range(self) -> tuple[float, float]:

@@ -28,7 +28,6 @@ class Detector:
     """
 
     _learned: Learned
-    _limit_scale: float = 1.0
 
     @classmethod
     def train(
@@ -65,8 +64,7 @@ class Detector:
 
     def save(self, path: Path | str) -> None:
         """Write one file, whole or not at all."""
-        model = self._learned.model.with_limits(self._limit_scale)
-        storage.save(replace(self._learned, model=model), Path(path))
+        storage.save(self._learned, Path(path))
 
     @property
     def options(self) -> Options:
@@ -91,7 +89,7 @@ class Detector:
         """The same detector with its limit multiplied by `scale`, and so its scores divided."""
         if not 0 < scale < math.inf:
             raise UsageError(f"a limit's scale must be above zero, not {scale}")
-        return replace(self, _limit_scale=self._limit_scale * scale)
+        return Detector(replace(self._learned, limit_scale=self._learned.limit_scale * scale))
 
     def inspect(self, image: np.ndarray) -> Inspection:
         """Raises ImageError for an image of another size, depth or colour mode."""
@@ -99,7 +97,7 @@ class Detector:
 
     def explain(self, image: np.ndarray) -> Explanation:
         """`inspect`, with the heat map, the raw mask and the reconstruction."""
-        return Explanation(self._learned, Scene(self._learned, image), self._limit_scale)
+        return Explanation(self._learned, Scene(self._learned, image))
 
     def view(self, image: np.ndarray) -> Scene:
         """For tuning: the work that every λ shares. A training image is left out of the atoms."""

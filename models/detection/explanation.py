@@ -6,15 +6,15 @@ from functools import cached_property, partial
 import cv2
 import numpy as np
 
-from .alignment import resample
 from .frame import FrameFigures
-from .heat import heat_map, quantise, score_of
+from .grids import resample
+from .heat import heat_map, quantise
 from .model import Layer, cells_of
-from .options import Method
+from .options import Method, Side
 from .records import Inspection, Region, Verdict
 from .regions import find_regions
 from .survey import digest
-from .threshold import adaptive_threshold, classify, open_and_close, threshold_table
+from .threshold import adaptive_threshold, classify, count_regions, open_and_close
 from .training import Learned
 from .view import View
 
@@ -38,7 +38,7 @@ class Scene:
 
     def layers(self, code: np.ndarray, limit_scale: float) -> list[Layer]:
         layers = self._model.pixel_layers(self.view, code) + self._other_layers
-        return [replace(layer, limit=layer.limit * limit_scale) for layer in layers]
+        return [replace(layer, scale=limit_scale) for layer in layers]
 
     def levels(self, code: np.ndarray) -> np.ndarray:
         """R′, the uint8 image that equation (3) classifies, at the output resolution."""
@@ -55,13 +55,12 @@ class Scene:
 class Explanation:
     """`inspection` is ready at once. The maps, of the image's size, are made when first read."""
 
-    def __init__(self, learned: Learned, scene: Scene, limit_scale: float) -> None:
+    def __init__(self, learned: Learned, scene: Scene) -> None:
         self._learned, self._scene, self._view = learned, scene, scene.view
         self._viewer = learned.model.viewer
         self._dictionary = learned.model.pixels.dictionary
-        self._limit_scale = limit_scale
         self._code = scene.code(learned.options.sparsity)
-        self._layers = scene.layers(self._code, limit_scale)
+        self._layers = scene.layers(self._code, learned.limit_scale)
         self.inspection = self._judge()
 
     @cached_property
@@ -73,17 +72,15 @@ class Explanation:
     def mask(self) -> np.ndarray:
         """The paper's raw mask, equations (3) and (4), which marks something on good parts too."""
         options, aligned = self._learned.options, self._learned.model.local is not None
-        reusable = aligned and self._limit_scale == 1
+        reusable = aligned and self._learned.limit_scale == 1
         levels = quantise(self.heat) if reusable else self._scene.levels(self._code)
         levels = open_and_close(levels, options.kernel_size_px)
         sizes = {"min_size_px": options.min_size_px, "max_size_px": options.max_size_px}
         threshold = options.threshold
         if options.method is not Method.ORIGINAL:
-            enough = options.min_regions if options.threshold_side == "falling" else None
-            table = threshold_table(levels, **sizes, truth=None, enough_regions=enough)
-            threshold = adaptive_threshold(
-                table.regions, options.min_regions, options.threshold_side
-            )
+            enough = options.min_regions if options.threshold_side is Side.FALLING else None
+            counts = count_regions(levels, **sizes, enough_regions=enough)
+            threshold = adaptive_threshold(counts, options.min_regions, options.threshold_side)
         mask = classify(levels, threshold, **sizes)
         size = self._view.image_shape[::-1]
         if aligned or options.resolution is not None:
@@ -104,7 +101,7 @@ class Explanation:
     def _judge(self) -> Inspection:
         viewer, view, options = self._viewer, self._view, self._learned.options
         figures = FrameFigures.of(viewer, view)
-        score = score_of(self._layers)
+        score = max(layer.peak for layer in self._layers)
         reason = self._learned.frame.fault(figures)
         if reason is None and score >= 1 and self._is_unlike():
             reason = _UNLIKE
@@ -129,7 +126,7 @@ class Explanation:
         if self._view.match < 0.5 * self._viewer.good_match:
             return True
         return any(
-            np.count_nonzero(layer.values >= layer.limit) > _UNLIKE_SHARE * layer.values.size
+            np.count_nonzero(layer.values >= layer.bar) > _UNLIKE_SHARE * layer.values.size
             for layer in self._layers
             if layer.peak >= 1
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .alignment import to_grey
+from .grids import to_grey
 from .view import View, Viewer
 
 _SAMPLED_LINES = 48

@@ -1,34 +1,16 @@
-"""All layers as one score and one heat map, on which 1.0 is the limit."""
+"""All layers as one heat map, on which 1.0 is the limit."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import cv2
 import numpy as np
 
-from .alignment import resample
+from .grids import resample
 from .model import Layer, Source
 from .view import View, Viewer
 
 LEVELS_PER_LIMIT = 64
 """The fixed scale on which heat is quantised to 0…255 for equations (3) and (4)."""
-
-Values = TypeVar("Values", float, np.ndarray)
-
-
-def layer_score(values: Values, source: Source, *, led: bool) -> Values:
-    """A layer's values, given as multiples of its limit, on the common scale.
-
-    Where local codes lead, the other layers are cubed below their limit. That changes no verdict,
-    but keeps their noise from hiding what the local codes see in a part that nearly fails.
-    """
-    if not led or source is Source.LOCAL:
-        return values
-    return values * np.square(np.minimum(values, 1))
-
-
-def score_of(layers: Sequence[Layer]) -> float:
-    return max(float(layer_score(layer.peak, layer.source, led=_led(layers))) for layer in layers)
 
 
 def to_image(viewer: Viewer, view: View, layer: Layer) -> np.ndarray:
@@ -43,7 +25,7 @@ def heat_map(viewer: Viewer, view: View, layers: Sequence[Layer]) -> np.ndarray:
     fused = np.zeros(viewer.fine_shape, np.float32)
     margin = None
     for layer in layers:
-        heat = layer_score(layer.values / np.float32(layer.limit), layer.source, led=_led(layers))
+        heat = layer.heat(layer.values)
         if layer.source is Source.MARGIN:
             margin = heat
         else:
@@ -59,7 +41,3 @@ def heat_map(viewer: Viewer, view: View, layers: Sequence[Layer]) -> np.ndarray:
 
 def quantise(heat: np.ndarray) -> np.ndarray:
     return cv2.convertScaleAbs(heat, alpha=LEVELS_PER_LIMIT)
-
-
-def _led(layers: Sequence[Layer]) -> bool:
-    return any(layer.source is Source.LOCAL for layer in layers)

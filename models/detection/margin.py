@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numba import njit
 
-from .alignment import covered_spans, to_grey
+from .grids import covered_spans, to_grey
 from .view import View, Viewer
 
 _LEAST_CONTRAST = 10.0

@@ -1,7 +1,7 @@
 """What a trained detector holds, and the maps that it makes of a view."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
@@ -32,16 +32,36 @@ class Source(Enum):
 
 @dataclass(frozen=True)
 class Layer:
-    """One map of evidence, and the value in it that rejects."""
+    """One map of evidence.
+
+    Attributes:
+        limit: the value that rejects, as calibrated.
+        muted: cube the values below that limit. It changes no verdict, but keeps pixel noise from
+            hiding what the local codes see in a part that nearly fails.
+        scale: the user's factor on the limit, by which every heat is divided.
+    """
 
     source: Source
     values: np.ndarray
     limit: float
+    muted: bool = False
+    scale: float = 1.0
+
+    def heat(self, values: np.ndarray) -> np.ndarray:
+        """Values of this map on the common scale, where 1.0 rejects."""
+        shares = values / np.float32(self.limit)
+        if self.muted:
+            shares = shares * np.square(np.minimum(shares, 1))
+        return shares / np.float32(self.scale)
+
+    @property
+    def bar(self) -> float:
+        """The value whose heat is 1.0."""
+        return self.limit * (max(self.scale ** (1 / 3), self.scale) if self.muted else self.scale)
 
     @cached_property
     def peak(self) -> float:
-        """The highest value, as a multiple of the limit."""
-        return float(self.values.max()) / self.limit
+        return float(self.heat(self.values.max()))
 
 
 @dataclass(frozen=True)
@@ -104,7 +124,8 @@ class Model:
     def pixel_layers(self, view: View, code: np.ndarray) -> list[Layer]:
         """The layers that depend on α."""
         maps = self.pixels.deviations(self.pixels.errors(self.viewer, view, code))
-        return [Layer(Source.PIXELS, *pair) for pair in zip(maps, self.limits, strict=False)]
+        pairs = zip(maps, self.limits, strict=False)
+        return [Layer(Source.PIXELS, *pair, muted=self.local is not None) for pair in pairs]
 
     def other_layers(self, view: View, without: int = -1) -> list[Layer]:
         layers = []
@@ -115,11 +136,9 @@ class Model:
         if self.pixels.margin_limits is not None:
             spots = margin_spots(self.viewer, view, self.pixels.margin_limits)
             if spots is not None:
-                layers.append(Layer(Source.MARGIN, spots, self.limits[len(self.pixels.spreads)]))
+                limit = self.limits[len(self.pixels.spreads)]
+                layers.append(Layer(Source.MARGIN, spots, limit, muted=True))
         return layers
-
-    def with_limits(self, scale: float) -> "Model":
-        return replace(self, limits=tuple(limit * scale for limit in self.limits))
 
 
 def features_of(small: Small, network: Network | None) -> list[np.ndarray]:

@@ -136,7 +136,7 @@ MAX_GRID = 160
 
 _DEFAULTS: dict[Method, dict[str, Any]] = {
     **{
-        method: {"threshold_side": Side.FALLING, "min_regions": 3, "max_size_px": 100_000}
+        method: {"threshold_side": Side.FALLING, "min_regions": 4, "max_size_px": 100_000}
         for method in (Method.AUTO, Method.SPARSE, Method.DEEP)
     },
     Method.PAPER: {"grid": 5, "sparsity": 0.1, "min_regions": 1000},

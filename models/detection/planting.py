@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .grids import shrink
 from .heat import to_image
 from .model import Model, Source, cells_of
 from .painters import Painter, scratch, spot, stain
 from .records import Sensitivity
 from .survey import Survey
-from .view import shrink
 
 _CONTRASTS = (15, 30, 60)
 _SIZES_PX = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)

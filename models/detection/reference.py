@@ -7,11 +7,12 @@ import cv2
 import numpy as np
 
 from ..errors import UsageError
-from .alignment import Aligner, covered_spans, placement, pyramid, resample, span_mask, to_grey
+from .alignment import Aligner
+from .grids import covered_spans, placement, pyramid, resample, shrink, span_mask, to_grey
 from .intake import Format
 from .options import Options
 from .records import Pose
-from .view import Viewer, shrink, small_shape
+from .view import Viewer, small_shape
 
 _SMALL_SIDE_PX = 256
 _HALVED_ABOVE_PX = 200_000

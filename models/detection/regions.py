@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from .alignment import resample, translation
 from .bands import magnitude
+from .grids import resample, translation
 from .heat import LEVELS_PER_LIMIT, quantise, to_image
 from .model import Layer, Source
 from .options import Options
 from .records import Region
 from .residual import Window
-from .threshold import adaptive_threshold, threshold_table
+from .threshold import adaptive_threshold, count_regions
 from .view import View, Viewer
 
 MAX_REGIONS = 256
@@ -30,7 +30,7 @@ _CLEAR_SCORE = 1.5
 class _Patch:
     """A connected part of a map that reaches the limit."""
 
-    score: float
+    peak: float
     left: int
     top: int
     heat: np.ndarray
@@ -49,17 +49,18 @@ def find_regions(
     broad: list[Region] = []
     halo_px = 0.0
     least_px = options.smallest_defect_px
-    for layer in _merged(layers):
+    for layer, shares in _merged(layers):
         matrix = to_image(viewer, view, layer)
         cell_px = math.hypot(matrix[0, 0], matrix[1, 0])
         counted = 0
-        for patch in _patches(layer.values, options):
+        for patch in _patches(shares, options):
             strength = patch.heat
             placed = matrix @ translation(patch.left, patch.top)
             if layer.source is Source.PIXELS:
                 strength, window = _sharpened(viewer, patch, residual_in)
                 placed = view.to_image @ view.matrix @ translation(*window[:2])
-            region = _outline(strength, placed, view.image_shape, patch.score)
+            score = max(float(layer.heat(np.array(patch.peak * layer.bar))), 1.0)
+            region = _outline(strength, placed, view.image_shape, score)
             (broad if layer.source is Source.LOCAL else sharp).append(region)
             counted += _length(region) >= least_px
             if counted == MAX_REGIONS:
@@ -71,20 +72,19 @@ def find_regions(
     return [r for r in regions if _length(r) >= least_px][:MAX_REGIONS], longest_dropped
 
 
-def _merged(layers: Sequence[Layer]) -> Iterator[Layer]:
-    """One layer, with a limit of 1, for each source that reaches its limit."""
+def _merged(layers: Sequence[Layer]) -> Iterator[tuple[Layer, np.ndarray]]:
+    """For each source that rejects: its finest layer, and all its values over their bars."""
     for source in Source:
         alike = [layer for layer in layers if layer.source is source]
         if any(layer.peak >= 1 for layer in alike):
-            first, *coarser = alike
-            values = first.values / np.float32(first.limit)
-            for layer in coarser:
-                if layer.peak >= _LOWEST_OUTLINE:
-                    heat = layer.values / np.float32(layer.limit)
-                    # Interpolation could lower a peak below the limit.
-                    heat = cv2.resize(heat, values.shape[::-1], None, 0, 0, cv2.INTER_NEAREST)
-                    cv2.max(values, heat, dst=values)
-            yield Layer(source, values, 1.0)
+            shares = alike[0].values / np.float32(alike[0].bar)
+            for layer in alike[1:]:
+                # Interpolation could lower a peak below the bar.
+                coarse = layer.values / np.float32(layer.bar)
+                if coarse.max() >= _LOWEST_OUTLINE:
+                    coarse = cv2.resize(coarse, shares.shape[::-1], None, 0, 0, cv2.INTER_NEAREST)
+                    cv2.max(shares, coarse, dst=shares)
+            yield alike[0], shares
 
 
 def _patches(heat: np.ndarray, options: Options) -> Iterator[_Patch]:
@@ -93,8 +93,8 @@ def _patches(heat: np.ndarray, options: Options) -> Iterator[_Patch]:
     left, top, width, height = cv2.boundingRect((levels >= lowest).view(np.uint8))
     box = np.s_[top : top + height, left : left + width]
     levels, heat = levels[box], heat[box]
-    table = threshold_table(levels, min_size_px=0, max_size_px=levels.size, lowest=lowest)
-    threshold = adaptive_threshold(table.regions, options.min_regions, options.threshold_side)
+    counts = count_regions(levels, min_size_px=0, max_size_px=levels.size, lowest=lowest)
+    threshold = adaptive_threshold(counts, options.min_regions, options.threshold_side)
     inside = levels >= min(max(threshold, lowest), LEVELS_PER_LIMIT)
     count, labels, stats, _ = cv2.connectedComponentsWithStats(inside.view(np.uint8))
     # Rounding to float32 must not lose the peak that rejected the image.
@@ -107,7 +107,7 @@ def _patches(heat: np.ndarray, options: Options) -> Iterator[_Patch]:
         own = cv2.copyMakeBorder(
             heat[box] * (labels[box] == label), 1, 1, 1, 1, cv2.BORDER_CONSTANT
         )
-        yield _Patch(max(float(peaks[label]), 1.0), left + x - 1, top + y - 1, own)
+        yield _Patch(float(peaks[label]), left + x - 1, top + y - 1, own)
 
 
 def _sharpened(

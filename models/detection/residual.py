@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numba import njit
 
-from .alignment import covered_spans, resample, span_mask, translation
+from .grids import covered_spans, resample, span_mask, translation
 from .lighting import axis, gain_surface, row_gains
 from .sparse_code import SparseCoder
 from .view import View, Viewer

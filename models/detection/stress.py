@@ -10,7 +10,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from .alignment import placement
+from .grids import placement
 from .lighting import gain_surface
 from .records import Pose
 from .view import View, Viewer

@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import ImageError
 from ..imaging.decoding import LazyImages
 from .frame import FrameFigures
+from .grids import shrink
 from .intake import as_image
 from .model import cells_of, features_of
 from .network import Network
@@ -17,7 +18,7 @@ from .options import Options
 from .records import Pose
 from .reference import fit_reference, fit_viewer
 from .selection import distances
-from .view import Small, View, Viewer, shrink
+from .view import Small, View, Viewer
 
 Progress = Callable[[float, str], object]
 

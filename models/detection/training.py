@@ -30,6 +30,7 @@ class Learned:
     digests: tuple[str, ...]
     """Of each training image, to recognise it among labelled images."""
     report: TrainingReport
+    limit_scale: float = 1.0
 
 
 def train(

@@ -12,13 +12,14 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from .alignment import (
-    Aligner,
+from .alignment import Aligner
+from .grids import (
     covered_spans,
     enlargement,
     placement,
     pyramid,
     resample,
+    shrink,
     span_mask,
     to_grey,
 )
@@ -179,11 +180,3 @@ def small_shape(canvas: tuple[int, int], side_px: int) -> tuple[int, int]:
         max(round(side * scale / _SMALL_MULTIPLE), 2) * _SMALL_MULTIPLE for side in canvas
     )
     return height, width
-
-
-def shrink(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The area mean on a grid of `shape`, as float32. Halving first is many times quicker."""
-    while image.shape[0] >= 2 * shape[0] and image.shape[1] >= 2 * shape[1]:
-        even = image[: image.shape[0] & ~1, : image.shape[1] & ~1]
-        image = cv2.resize(even, None, None, 0.5, 0.5, cv2.INTER_AREA)
-    return cv2.resize(image.astype(np.float32), (shape[1], shape[0]), None, 0, 0, cv2.INTER_AREA)
