@@ -2,7 +2,6 @@
 
 from functools import cache
 
-import cv2
 import numpy as np
 
 from .grids import shrink
@@ -38,7 +37,7 @@ def fit_gain(
         # Where dark cells say nothing about the light, the surface stays flat.
         stiffness = 2e-4 * normal[0, 0] + 1e-9
         normal.flat[::7] += stiffness
-        gain = cv2.solve(normal, weighted @ wanted + stiffness * flat)[1].ravel()
+        gain = np.linalg.solve(normal, weighted @ wanted + stiffness * flat)
     return gain
 
 
