@@ -97,7 +97,7 @@ def _count(
     # Runs that start a region never touch each other, which bounds their number.
     regions = np.empty((((height + 1) // 2) * ((width + 1) // 2), 7), np.int32)
     table = np.zeros((3, LEVELS), np.int64)
-    lowest, highest = 1, np.int64(blocks.max())
+    lowest, highest = 1, int(np.int64(blocks.max()))
     while rising and lowest <= highest:
         _label(levels, blocks, lowest, truth, sizes, regions, table)
         lowest += 1
@@ -123,7 +123,7 @@ def _find_runs(row: np.ndarray, blocks: np.ndarray, threshold: int, edges: np.nd
         pixels = row[start : start + _BLOCK]
         for index in range(pixels.size):
             # No branch here: in noise it would be guessed wrong half of the time.
-            above = np.int64(pixels[index] >= threshold)
+            above = int(pixels[index] >= threshold)
             edges[np.uint64(count)] = start + index
             count += above ^ inside
             inside = above

@@ -139,6 +139,7 @@ def test_sparse_with_morphology_and_size_bounds(service, dataset, add_recipe, de
     add_recipe(service)
     shape = {"kernel_size_px": 3, "min_size_px": 4, "max_size_px": 60}
     options = replace(OPTIONS, threshold_side="falling", most_regions=4, beta=0.7, **shape)
+    options = replace(options, max_rounds=1, held_back=0.7)
     result = tune(service, store_dataset(service, dataset), options)
     assert shape.items() <= result["parameters"].items()
 
@@ -147,6 +148,6 @@ def test_sparse_with_morphology_and_size_bounds(service, dataset, add_recipe, de
         return detector.levels(view, detector.code(view, sparsity))
 
     inputs = replace(INPUTS, rule="falling", s_k=3, d_l=4, d_u=60, beta=0.7)
-    inputs = replace(inputs, eta_range=(1, 4), eta_start=4)
+    inputs = replace(inputs, s2=1, eta_range=(1, 4), eta_start=4)
     expected = learn_literally(residual, *labelled(dataset, result["held_back"]), inputs)
     check(result, "falling", expected)

@@ -122,6 +122,19 @@ def test_held_back_images_choose_nothing(service, stored):
         assert second[name] == first[name]
 
 
+def test_the_trade_off_shows_what_each_limit_really_does(service, stored, detector):
+    result = tune(service, stored, search=False, cost_ratio=2.0)
+    samples = [each for each in stored.samples if each.file.name not in result["held_back"]]
+    for point in result["trade_off"]:
+        moved = detector.with_limit(point["limit_scale"])
+        outcomes = Counter(
+            (each.defect_type is None, moved.inspect(read_image(each.file.name)).verdict)
+            for each in samples
+        )
+        assert point["escapes"] == outcomes[False, "pass"]
+        assert point["false_rejects"] == outcomes[True, "reject"]
+
+
 def test_a_worse_version_stays_inactive_and_an_equal_one_is_activated(service, stored):
     # One region at the lowest threshold is the whole frame.
     worse = tune(service, stored, threshold_side="rising", most_regions=1)
@@ -151,7 +164,7 @@ def test_a_version_activated_meanwhile_is_left_active(service, stored, monkeypat
     pinned |= {"fewest_regions": same["min_regions"], "most_regions": same["min_regions"]}
     options = replace(QUICK, threshold_side=same["threshold_side"], **pinned)
     job_id = submit_tuning(service, "part", stored, options)
-    assert watch.paused.wait(90)
+    assert watch.paused.wait(60)
     assert submit_tuning(service, "part", stored, options) == job_id
     move_limit(service, "part", 1.5)
     watch.go.set()
@@ -162,9 +175,10 @@ def test_a_version_activated_meanwhile_is_left_active(service, stored, monkeypat
 
 @pytest.mark.parametrize("again", ["retry", "submit"])
 def test_a_cancelled_run_goes_on_without_redoing_its_work(service, stored, monkeypatch, again):
-    watch = Watch(monkeypatch, pause_at=30)
-    job_id = submit_tuning(service, "part", stored, QUICK)
-    assert watch.paused.wait(90)
+    # The first round has 66 evaluations, of which three threads hold 33 at most.
+    watch, options = Watch(monkeypatch, pause_at=50), replace(QUICK, steps=10, max_rounds=1)
+    job_id = submit_tuning(service, "part", stored, options)
+    assert watch.paused.wait(60)
     cancel_job(service, job_id)
     kept = read(service, lambda each: each.scalar(sa.func.count(tuning_tables.c.image)))
     assert kept >= 10
@@ -176,7 +190,7 @@ def test_a_cancelled_run_goes_on_without_redoing_its_work(service, stored, monke
     if again == "retry":
         retry_job(service, job_id)
     else:
-        job_id = submit_tuning(service, "part", stored, QUICK)
+        job_id = submit_tuning(service, "part", stored, options)
     assert finish(service, job_id)["search"]["evaluations"] == kept + watch.evaluations.total()
 
 
