@@ -30,6 +30,7 @@ def test_the_known_holders_are_found():
         "type_files.key",
         "samples.key",
     }
+    assert "reviews.inspection_id" in names(inspection_columns())
     assert "regions.inspection_id" not in names(inspection_columns())
 
 
