@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from ..models.detection.records import Verdict
 from ..models.errors import UsageError
 from ..models.store.recipes import Version, training_images
 from ..models.store.results import Result
@@ -72,6 +73,19 @@ def find_lessons(connection: Connection, version: Version) -> Lessons:
         passes=[each for each in good if each.review.decision is Decision.CONFIRMED],
         defects=defects,
         retracted=[file for file in trained_on if file.key in defective or file in withdrawn],
+    )
+
+
+def doubts_since(connection: Connection, candidate: Version, outcome: dict[str, Any]) -> list[int]:
+    """Parts whose review, changed since an improvement ended in `outcome`, speaks against it:
+    it learned them as good or newly passes them, and they no longer count as good."""
+    passed = [part["id"] for part in outcome["changes"] if part["after"] == Verdict.PASS]
+    allowed = {part["id"] for part in outcome["escapes"]}
+    return sorted(
+        each.result.id
+        for each in recipe_reviews(connection, candidate.recipe_id)
+        if (each.result.id in outcome["learned"] and each.review.defective is not False)
+        or (each.result.id in passed and each.review.defective and each.result.id not in allowed)
     )
 
 

@@ -119,6 +119,14 @@ def recipe_reviews(connection: sa.Connection, recipe_id: int) -> list[Reviewed]:
     return found
 
 
+def reviewed_types(connection: sa.Connection, recipe_id: int) -> list[str]:
+    """The types named in a recipe's latest reviews, in the order of their first use."""
+    query = sa.select(reviews).where(_own.recipe_id == recipe_id, _own.standing, _own.defective)
+    rows = connection.execute(query.order_by(_own.id.desc()).limit(MAX_PAGE)).all()
+    names = (n for row in rows[::-1] for n in (row.type, *(box["type"] for box in row.boxes)))
+    return list(dict.fromkeys(filter(None, names)))
+
+
 def is_reviewed(inspection_id: sa.ColumnElement[int]) -> sa.Exists:
     return sa.exists().where(_own.inspection_id == inspection_id, *_IN_FORCE)
 

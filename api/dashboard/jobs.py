@@ -1,0 +1,99 @@
+"""Jobs: all of them, and one with its progress and then its outcome."""
+
+from typing import Annotated, Any
+
+from fastapi import Query, Request, Response
+from fastapi.responses import RedirectResponse
+from pydantic import Field
+from sqlalchemy import Connection
+
+from ...models.store import presence, quality
+from ...models.store.jobs import Job, State, get_job, get_status, list_jobs
+from ...models.store.recipes import active_version, get_version
+from ...models.store.results import Filter
+from ...models.store.tables.base import MAX_ID
+from ...models.store.tuning import list_rounds
+from ...workers.lessons import doubts_since
+from ...workers.waiting import obstacle
+from ..http.context import Here
+from ..http.queries import Parameters, RecordId
+from . import charts
+from .pages import page_router, render
+from .visitors import OPERATOR_ROLE
+
+router = page_router(OPERATOR_ROLE)
+
+TITLES = {
+    "train": "Train",
+    "evaluate": "Evaluate",
+    "tune": "Tune",
+    "learn-types": "Learn types",
+    "classify": "Classify crops",
+    "synthesize": "Synthesise",
+    "improve": "Improve from reviews",
+    "compare": "Compare versions",
+}
+_PAGE_SIZE = 25
+
+
+class JobsQuery(Parameters):
+    state: State | None = None
+    before: int | None = Field(None, ge=1, le=MAX_ID)
+
+
+@router.get("/jobs")
+def jobs_page(request: Request, here: Here, query: Annotated[JobsQuery, Query()]) -> Response:
+    with here.service.database.read() as connection:
+        jobs = list_jobs(
+            connection,
+            kinds=TITLES,
+            states=query.state and [query.state],
+            before_id=query.before,
+            limit=_PAGE_SIZE + 1,
+        )
+        return render(
+            request,
+            "jobs.html",
+            query=query,
+            titles=TITLES,
+            states=list(State),
+            jobs=[(job, _progress(connection, job)) for job in jobs[:_PAGE_SIZE]],
+            more=len(jobs) > _PAGE_SIZE,
+            workers=presence.live_workers(connection),
+            errors=quality.totals(connection, Filter()).errors,
+        )
+
+
+@router.get("/jobs/{id}")
+def job_page(request: Request, here: Here, id: RecordId) -> Response:
+    with here.service.database.read() as connection:
+        job = get_job(connection, id)
+        if job.kind == "inspect":
+            return RedirectResponse(f"/inspections/{id}")
+        if job.parent_id is not None:
+            return RedirectResponse(f"/jobs/{job.parent_id}")
+        values = {"progress": _progress(connection, job), **_outcome(connection, job)}
+    held_up = None if job.finished else obstacle(here.service, id)
+    title = TITLES.get(job.kind, job.kind)
+    return render(request, "job.html", job=job, title=title, obstacle=held_up, **values)
+
+
+def _progress(connection: Connection, job: Job) -> float:
+    return get_status(connection, job.id).progress if job.state is State.WAITING else job.progress
+
+
+def _outcome(connection: Connection, job: Job) -> dict[str, Any]:
+    values: dict[str, Any] = {"version": None, "active": None, "figures": [], "doubts": []}
+    if job.kind == "tune":
+        values["figures"] = charts.tuning_charts(list_rounds(connection, job.id))
+    if job.state is not State.DONE or job.kind == "classify" or job.recipe is None:
+        return values
+    values["active"] = active_version(connection, job.recipe)
+    if number := job.result.get("version"):
+        values["version"] = version = get_version(connection, job.recipe, number)
+        if job.kind == "improve":
+            values["doubts"] = doubts_since(connection, version, job.result)
+    if job.kind == "tune":
+        chosen = job.result["parameters"]["limit_scale"]
+        values["figures"].append(charts.trade_off_chart(job.result["trade_off"], chosen))
+    return values

@@ -1,0 +1,105 @@
+"""Draw a page, or the reason why it cannot be drawn, under the content security policy."""
+
+from collections.abc import Callable, Coroutine
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.routing import APIRoute
+from sqlalchemy import Connection
+from starlette.exceptions import HTTPException
+
+from ...models.errors import SparsightError
+from ...models.monitoring.alarms import duration
+from ...models.store.recent import latest_result
+from ...models.store.recipes import list_recipes
+from ...models.store.results import Filter
+from ..http.errors import first_fault, public_message, status_of
+from . import formats
+from .assets import asset_url, plotly_style_ids
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_HEADERS = {
+    "Content-Security-Policy": POLICY,
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+}
+
+
+class PageRoute(APIRoute):
+    """Answers a refusal with a page, and a visitor without a session with the way in."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_page(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except SparsightError as error:
+                request.state.cause = str(error)
+                status, cause = status_of(error), public_message(error)
+            except RequestValidationError as error:
+                status, cause = 422, first_fault(error.errors())
+            except HTTPException as error:
+                status, cause = error.status_code, str(error.detail)
+            if status == 401:
+                wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")
+                return RedirectResponse(formats.link("/sign-in", next=wanted.strip("/") and wanted))
+            return render(request, "error.html", status=status, cause=cause)
+
+        return handle_page
+
+
+def page_router(role: Any) -> APIRouter:
+    return APIRouter(route_class=PageRoute, dependencies=[role], default_response_class=Response)
+
+
+def render(request: Request, template: str, /, *, status: int = 200, **values: Any) -> Response:
+    visitor = getattr(request.state, "visitor", None)
+    shared = {"visitor": visitor, "zone": visitor.zone if visitor else UTC, "status": status}
+    text = _templates().get_template(template).render(shared | values)
+    return HTMLResponse(text, status, _HEADERS)
+
+
+def recipe_names(connection: Connection) -> list[str]:
+    return [recipe.name for recipe in list_recipes(connection)]
+
+
+def usual_recipe(connection: Connection) -> str | None:
+    """For a page about one recipe that was given none: the one on the line just now."""
+    latest = latest_result(connection, Filter())
+    return latest.recipe if latest else next(iter(recipe_names(connection)), None)
+
+
+@cache
+def _templates() -> "Environment":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
+
+    @pass_context
+    def local(context: Any, time: datetime | None, *form: str) -> str:
+        return formats.local(time, context["zone"], *form)
+
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    filters = ("percent", "score", "number", "counted", "sentence", "file_name")
+    environment.filters |= {name: getattr(formats, name) for name in filters}
+    environment.filters |= {"local": local, "duration": duration}
+    helpers: dict[str, Any] = {"link": formats.link, "api": formats.api, "asset": asset_url}
+    environment.globals |= helpers | {"plotly_style_ids": plotly_style_ids}
+    return environment

@@ -1,0 +1,173 @@
+"""Recipes: create one, and look into, change and compare its versions."""
+
+import math
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Annotated, Any
+
+from fastapi import Query, Request, Response
+from sqlalchemy import Connection
+
+from ...models.detection.options import DEFAULT_METHOD, Method, Options
+from ...models.errors import UsageError
+from ...models.store import quality
+from ...models.store.defect_types import find_type_set
+from ...models.store.recipes import (
+    Version,
+    get_recipe,
+    get_version,
+    list_activations,
+    list_recipes,
+    list_versions,
+    training_images,
+)
+from ...models.store.results import Filter
+from ...models.store.tables.base import utc_now
+from ...models.tuning.options import TuningOptions
+from ...workers.lessons import find_lessons
+from ...workers.loading import detector_key
+from ..http.context import Here
+from ..http.queries import Name, Number, Parameters
+from . import charts
+from .pages import page_router, render
+from .visitors import ADMIN_ROLE, OPERATOR_ROLE
+
+router = page_router(OPERATOR_ROLE)
+
+_TOP_SCALE = 9.99
+"""The running counts tell scores apart up to here."""
+
+
+class RecipeQuery(Parameters):
+    recipe: Name
+    version: Number | None = None
+
+
+class CompareQuery(RecipeQuery):
+    other: Number | None = None
+
+
+Chosen = Annotated[RecipeQuery, Query()]
+_TRAINING = {"methods": list(Method), "defaults": Options.of(DEFAULT_METHOD)}
+
+
+@router.get("/recipes")
+def recipes_page(request: Request, here: Here) -> Response:
+    since = utc_now().replace(second=0, microsecond=0) - timedelta(days=1)
+    with here.service.database.read() as connection:
+        versions = [_version(connection, recipe.name) for recipe in list_recipes(connection)]
+        counts = quality.by_recipe(connection, Filter(since=since))
+        stills = {v.id for v in versions if training_images(connection, v.id)}
+    values = {"versions": versions, "counts": counts, "stills": stills, **_TRAINING}
+    return render(request, "recipes.html", **values)
+
+
+def _tab(name: str, *roles: Any) -> Callable[[Callable[..., dict[str, Any]]], None]:
+    """A page about one version. The function gives what it shows beside the version itself."""
+
+    def add(look: Callable[[Connection, Version], dict[str, Any]]) -> None:
+        def page(request: Request, here: Here, query: Chosen) -> Response:
+            with here.service.database.read() as connection:
+                version = _version(connection, query.recipe, query.version)
+                values = look(connection, version)
+            return render(request, f"recipe_{name}.html", version=version, tab=name, **values)
+
+        router.add_api_route(f"/recipes/{name}", page, name=name, dependencies=roles)
+
+    return add
+
+
+@_tab("overview")
+def _overview(connection: Connection, version: Version) -> dict[str, Any]:
+    return {"images": training_images(connection, version.id), **_TRAINING}
+
+
+@_tab("versions")
+def _versions(connection: Connection, version: Version) -> dict[str, Any]:
+    versions = list_versions(connection, version.recipe)[::-1]
+    return {
+        "versions": [(each, _totals(connection, each)) for each in versions],
+        "activations": list_activations(connection, version.recipe)[::-1],
+    }
+
+
+@_tab("limit")
+def _limit(connection: Connection, version: Version) -> dict[str, Any]:
+    detector_key(version)
+    spread, now = quality.score_spread(connection, version), version.contents.limit_scale
+    top = min(max(3.0, math.ceil(2 * now)), _TOP_SCALE)
+    scales = {
+        each.id: each.contents.limit_scale
+        for each in list_versions(connection, version.recipe)
+        if each.contents.detector_key == version.contents.detector_key
+    }
+    scores: dict[bool | None, list[float]] = {True: [], False: [], None: []}
+    for each in find_lessons(connection, version).reviewed:
+        result = each.result
+        if result.version_id in scales and result.reason is None and result.score is not None:
+            scores[each.review.defective].append(result.score * scales[result.version_id])
+    steps = range(10, round(100 * top) + 1)
+    effects = [vars(spread.at_limit(step / 100)) for step in steps]
+    return {
+        "top": top,
+        "total": effects[0]["total"],
+        "effects": {
+            "first": steps[0],
+            "at": effects,
+            "defects": scores[True],
+            "good": scores[False],
+        },
+        "chart": charts.spread_chart(spread, top),
+    }
+
+
+@_tab("region", ADMIN_ROLE)
+def _region(connection: Connection, version: Version) -> dict[str, Any]:
+    detector_key(version)
+    if not training_images(connection, version.id):
+        raise UsageError("this version came without its training images: train it here first")
+    return {}
+
+
+@_tab("tune", ADMIN_ROLE)
+def _tune(connection: Connection, version: Version) -> dict[str, Any]:
+    detector_key(version)
+    return {"defaults": TuningOptions()}
+
+
+@_tab("types")
+def _types(connection: Connection, version: Version) -> dict[str, Any]:
+    type_set = find_type_set(connection, version)
+    return {"report": type_set and type_set.report}
+
+
+@_tab("improve")
+def _improve(connection: Connection, version: Version) -> dict[str, Any]:
+    detector_key(version)
+    return {"lessons": find_lessons(connection, version)}
+
+
+@router.get("/recipes/compare")
+def compare_page(request: Request, here: Here, query: Annotated[CompareQuery, Query()]) -> Response:
+    with here.service.database.read() as connection:
+        version = _version(connection, query.recipe, query.version)
+        versions = list_versions(connection, version.recipe)
+        other = query.other or version.parent or versions[-1].number
+        pair = (version, get_version(connection, version.recipe, other))
+        sides = [
+            (each, _totals(connection, each), find_type_set(connection, each)) for each in pair
+        ]
+    options = [each.contents.options or {} for each in pair]
+    differing = [n for n in options[0] | options[1] if options[0].get(n) != options[1].get(n)]
+    values = {"versions": versions, "sides": sides, "differing": differing}
+    return render(request, "recipe_compare.html", version=version, tab="versions", **values)
+
+
+def _version(connection: Connection, name: str, number: int | None = None) -> Version:
+    """By default the active version, or the latest of a recipe that has none."""
+    recipe = get_recipe(connection, name)
+    return get_version(connection, name, number or recipe.active_number or recipe.latest_number)
+
+
+def _totals(connection: Connection, version: Version) -> quality.Counts:
+    return quality.totals(connection, Filter(recipe=version.recipe, version=version.number))

@@ -1,0 +1,70 @@
+"""Stored results: many in a gallery or a table, and one in full."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import Query, Request, Response
+from pydantic import Field
+from sqlalchemy import Connection
+
+from ...models.defects.records import FALSE_ALARM, UNKNOWN
+from ...models.store import quality
+from ...models.store.defect_types import find_type_set
+from ...models.store.recipes import active_version
+from ...models.store.results import Filter, Result, find_results, get_results
+from ...models.store.reviews import review_history, reviewed_types, standing_reviews
+from ...workers.service import Service
+from ..http.context import Here
+from ..http.queries import RecordId, ResultQuery
+from .pages import page_router, recipe_names, render
+from .visitors import OPERATOR_ROLE
+
+router = page_router(OPERATOR_ROLE)
+
+_PAGE_SIZE = {"gallery": 30, "table": 50}
+
+
+class ResultsQuery(ResultQuery):
+    view: Literal["gallery", "table"] = "gallery"
+    cursor: str | None = Field(None, max_length=64)
+
+
+@router.get("/results")
+def results_page(request: Request, here: Here, query: Annotated[ResultsQuery, Query()]) -> Response:
+    with here.service.database.read() as connection:
+        size = _PAGE_SIZE[query.view]
+        page = find_results(connection, query.to_filter(), limit=size, cursor=query.cursor)
+        whole = Filter(recipe=query.recipe)
+        return render(
+            request,
+            "results.html",
+            query=query,
+            filters=query.given(Filter),
+            page=page,
+            reviews=standing_reviews(connection, [result.id for result in page.results]),
+            recipes=recipe_names(connection),
+            types=[cause.type for cause in quality.pareto(connection, whole) if cause.type],
+            lines=[name for name in quality.by_line(connection, whole) if name],
+        )
+
+
+@router.get("/inspections/{id}")
+def inspection_page(request: Request, here: Here, id: RecordId) -> Response:
+    with here.service.database.read() as connection:
+        [result] = get_results(connection, [id])
+        return render(request, "inspection.html", **describe(here.service, connection, result))
+
+
+def describe(service: Service, connection: Connection, result: Result) -> dict[str, Any]:
+    """What the pages need that show one part and let it be reviewed."""
+    version = service.loader.version(result.version_id)
+    type_set = find_type_set(connection, active_version(connection, result.recipe) or version)
+    # Learned types come first and new ones after them, so that each keeps its key.
+    names = [*(type_set.types if type_set else ()), *reviewed_types(connection, version.recipe_id)]
+    history = review_history(connection, result.id)
+    return {
+        "result": result,
+        "pixel_mm": (version.contents.options or {}).get("pixel_size_mm"),
+        "types": [name for name in dict.fromkeys(names) if name not in (FALSE_ALARM, UNKNOWN)],
+        "history": history,
+        "standing": history[0] if history and history[0].defective is not None else None,
+    }

@@ -1,0 +1,39 @@
+// One part: its layers, its regions, and the boxing of defects that were missed.
+import { Viewer, boxOf, onChoice } from "./viewer.js";
+
+if (document.querySelector(".stage")) {
+  const viewer = new Viewer(document.querySelector(".viewer"));
+  onChoice("[data-layer]", ({ layer }) => viewer.setLayer(layer));
+  document.querySelector("[data-boxes]").onchange = ({ target }) => viewer.port.classList.toggle("bare", !target.checked);
+  for (const button of document.querySelectorAll("[data-show]")) {
+    button.onclick = () => viewer.show(boxOf(button.dataset.show), 0.3);
+  }
+  if (document.getElementById("boxing")) allowBoxing(viewer, document.getElementById("boxing"));
+}
+
+function allowBoxing(viewer, form) {
+  const [save, type] = [form.querySelector(".primary"), form.querySelector("input")];
+  const marks = [];
+
+  function update() {
+    const boxes = marks.map((mark) => {
+      const [x, y, width, height] = boxOf(mark.dataset.box);
+      return { x, y, width, height, type: type.value.trim() || null };
+    });
+    form.dataset.json = JSON.stringify({ decision: "missed", boxes });
+    save.disabled = !boxes.length;
+  }
+
+  function setBoxing(on) {
+    form.hidden = !on;
+    document.getElementById("decisions").hidden = on;
+    for (const mark of marks.splice(0)) mark.remove();
+    viewer.setDrawing(on ? (box) => marks.push(viewer.addBox(box)) && update() : null);
+    viewer.port.focus();
+    update();
+  }
+
+  document.getElementById("start-boxing").onclick = () => setBoxing(true);
+  form.onreset = () => setBoxing(false);
+  type.oninput = update;
+}

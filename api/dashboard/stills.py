@@ -1,0 +1,117 @@
+"""What the API lacks and the pages need: training images, real crops, and a drawn region."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from ...models.detection.options import Options
+from ...models.errors import UsageError
+from ...models.store.errors import NotFoundError
+from ...models.store.recipes import Version, get_version, training_images
+from ...models.store.samples import get_sample
+from ...models.store.storage import StoredFile
+from ...workers.inspection import inspecting_version
+from ...workers.intake import load_image
+from ...workers.pictures import Picture
+from ...workers.training import submit_training
+from ..http.access import ADMIN, OPERATOR
+from ..http.answers import Json
+from ..http.context import Context, Here
+from ..http.jobs import job_answer
+from ..http.learning import NewVersion, store_one
+from ..http.pictures import picture_response
+from ..http.queries import RecipeName, RecordId
+from ..http.recipes import VersionNumber
+from ..http.uploads import receive
+
+router = APIRouter()
+
+NEAREST = 4
+_VERSION = "/recipes/{recipe}/versions/{version}"
+_STILL_PX = 1600
+Position = Annotated[int, Path(ge=0)]
+
+
+@router.get(f"{_VERSION}/images/{{position}}", dependencies=[OPERATOR])
+def training_thumbnail(
+    here: Here, recipe: RecipeName, version: VersionNumber, position: Position
+) -> Response:
+    images = _trained(here, recipe, version)[1]
+    if position >= len(images):
+        raise NotFoundError(f"version {version} has no training image {position}")
+    return picture_response(here.pictures.thumbnail(images[position]))
+
+
+@router.get(f"{_VERSION}/still", dependencies=[OPERATOR])
+def good_part(here: Here, recipe: RecipeName, version: VersionNumber) -> Response:
+    """A training image that did not stand out, to draw on and to map defects onto."""
+    from ...models.imaging.decoding import encode_image
+    from ...models.imaging.overlay import draw_heat
+
+    chosen, images = _trained(here, recipe, version)
+    odd = {each["index"] for each in (chosen.contents.report or {}).get("outliers", ())}
+    usual = [file for index, file in enumerate(images) if index not in odd]
+    if not usual:
+        raise NotFoundError(f"version {version} came without its training images")
+    image = load_image(here.service, usual[0])
+    picture = draw_heat(image, None, scale=min(1.0, _STILL_PX / max(image.shape[:2])))
+    return picture_response(Picture(encode_image(picture, ".jpg")))
+
+
+@router.get(f"{_VERSION}/region", dependencies=[OPERATOR])
+def region_mask(here: Here, recipe: RecipeName, version: VersionNumber) -> Response:
+    """White where defects count, whichever way the mask's own file says so."""
+    from ...models.imaging.decoding import encode_image
+    from ...models.imaging.labels import decode_mask
+
+    if (key := _trained(here, recipe, version)[0].contents.roi_key) is None:
+        raise NotFoundError(f"version {version} inspects the whole frame")
+    mask = decode_mask(here.service.storage.get(key), name="the region of interest")
+    return picture_response(Picture(encode_image(mask.astype("uint8") * 255)))
+
+
+@router.post(f"{_VERSION}/region", dependencies=[ADMIN])
+async def train_in_region(
+    request: Request,
+    here: Here,
+    recipe: RecipeName,
+    version: VersionNumber,
+    query: Annotated[NewVersion, Query()],
+) -> Json:
+    """Train again on a version's own images and options, within the uploaded mask."""
+    chosen = await here.run(inspecting_version, here.service, recipe, version)
+    async with receive(request, limit_mb=here.limits.max_upload_mb, max_files=1) as upload:
+        if not upload.files:
+            raise UsageError("send the mask of the region")
+        roi = await run_in_threadpool(store_one, here, upload.files[0])
+    job_id = await run_in_threadpool(
+        submit_training,
+        here.service,
+        recipe,
+        await here.read(training_images, chosen.id),
+        Options.of(**chosen.contents.options or {}),
+        roi=roi,
+        activate=query.activate,
+        note=f"version {version} trained again, in a drawn region",
+    )
+    return await job_answer(here, job_id, query.wait)
+
+
+@router.get("/samples/{id}/nearest/{position}", dependencies=[OPERATOR])
+def nearest_crop(here: Here, id: RecordId, position: Position) -> Response:
+    from ...models.imaging.decoding import encode_image
+    from ...workers.sample_pictures import nearest_real
+
+    with here.service.database.read() as connection:
+        sample = get_sample(connection, id)
+    found = nearest_real(here.service, sample, NEAREST)
+    if position >= len(found):
+        raise NotFoundError(f"sample {id} has no neighbour {position}")
+    return picture_response(Picture(encode_image(found[position].image)))
+
+
+def _trained(here: Context, recipe: str, number: int) -> tuple[Version, list[StoredFile]]:
+    with here.service.database.read() as connection:
+        version = get_version(connection, recipe, number)
+        return version, training_images(connection, version.id)

@@ -1,0 +1,71 @@
+"""Who is at the browser: their session, their role and their time zone."""
+
+import hmac
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+from fastapi import Depends, HTTPException, Request
+
+from ...models.errors import UsageError
+from ...models.store.periods import zone_named
+from ...models.store.sessions import csrf_proof, session_token
+from ...models.store.tokens import Role, Token
+from ..http.context import Here
+
+SESSION_COOKIE = "sparsight_session"
+ZONE_COOKIE = "sparsight_zone"
+
+
+@dataclass(frozen=True)
+class Visitor:
+    token: Token
+    csrf: str
+    zone: tzinfo
+
+    @property
+    def operator(self) -> bool:
+        return self.token.acts_as(Role.OPERATOR)
+
+    @property
+    def admin(self) -> bool:
+        return self.token.acts_as()
+
+
+def check_session(request: Request, here: Here) -> Visitor:
+    """Runs before a body is read. Anything but reading must carry the page's CSRF proof."""
+    secret = request.cookies.get(SESSION_COOKIE, "")
+    token = session_token(here.service.database, secret) if secret else None
+    if token is None:
+        raise HTTPException(401, "your session has ended: sign in again")
+    visitor = Visitor(token, csrf_proof(secret), _zone(request))
+    if request.method not in ("GET", "HEAD"):
+        given = request.headers.get("x-csrf-token", "")
+        if not hmac.compare_digest(given.encode(), visitor.csrf.encode()):
+            raise HTTPException(403, "this page is out of date: load it again")
+    request.state.visitor = visitor
+    request.state.session_token, request.state.token_name = token, token.name
+    return visitor
+
+
+def _requiring(*roles: Role) -> Any:
+    async def check(visitor: Annotated[Visitor, Depends(check_session)]) -> Visitor:
+        if not visitor.token.acts_as(*roles):
+            needed = " or ".join((*roles, Role.ADMIN))
+            raise HTTPException(403, f"this page needs a token with the role {needed}")
+        return visitor
+
+    return Depends(check)
+
+
+def _zone(request: Request) -> tzinfo:
+    with suppress(UsageError):
+        return zone_named(unquote(request.cookies.get(ZONE_COOKIE, "UTC")))
+    return UTC
+
+
+ANY_ROLE = _requiring(Role.LINE, Role.OPERATOR)
+OPERATOR_ROLE = _requiring(Role.OPERATOR)
+ADMIN_ROLE = _requiring()
