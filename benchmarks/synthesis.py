@@ -6,6 +6,7 @@ python benchmarks/synthesis.py CROPS [--out PICTURES] [--only PART ...]   # CROP
 import argparse
 import itertools
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -119,26 +120,37 @@ def report_loop(classifier: TypeClassifier, out: Path | None) -> None:
     print(f"real crop to its nearest: least {min(apart):.1f}, median {np.median(apart):.1f}")
 
 
+class KernelEigenimages:
+    """In place of `Eigenimages`: PCA with a Gaussian kernel, and a learned pre-image."""
+
+    def __init__(self, squares: np.ndarray, variance_share: float, width: float) -> None:
+        self.mean = squares.mean(axis=0)
+        flat = (squares - self.mean).reshape(len(squares), -1).astype(np.float64)
+        self.unit = np.sqrt(2 * width * flat.var(axis=0).sum())
+        self.pca = KernelPCA(kernel="rbf", gamma=1, fit_inverse_transform=True, alpha=1e-3)
+        values = self.pca.fit(flat / self.unit).eigenvalues_
+        count = np.searchsorted(values.cumsum(), variance_share * values.sum()) + 1
+        self.pca.set_params(n_components=int(count))
+        # At the scale of linear coefficients, which the elastic net's mixing is not blind to.
+        self.coefficients = self.unit * self.pca.fit_transform(flat / self.unit)
+
+    def combine(self, coefficients: np.ndarray) -> np.ndarray:
+        flat = self.unit * self.pca.inverse_transform(np.atleast_2d(coefficients) / self.unit)
+        return flat.reshape(*coefficients.shape[:-1], *self.mean.shape).astype(np.float32)
+
+
 def redraw_with_kernel(model: PairModel, row: int, width: float) -> np.ndarray:
-    """The paper's method with a Gaussian kernel in the PCA, and a learned pre-image."""
     rest = model.samples.take(np.delete(np.arange(len(model.samples)), row))
-    squares, sizes = training_set(rest, model.options)
-    mean = squares.mean(axis=0)
-    flat = (squares - mean).reshape(len(squares), -1).astype(np.float64)
-    unit = np.sqrt(2 * width * flat.var(axis=0).sum())
-    kernel = KernelPCA(kernel="rbf", gamma=1, fit_inverse_transform=True, alpha=1e-3)
-    shares = kernel.fit(flat / unit).eigenvalues_.cumsum() / kernel.eigenvalues_.sum()
-    kernel.set_params(n_components=int(np.searchsorted(shares, model.options.variance_share)) + 1)
-    # At the scale of linear coefficients, which the elastic net's mixing weight is not blind to.
-    coefficients = unit * kernel.fit_transform(flat / unit)
-    regression = elastic_net(rest.features, np.column_stack([coefficients, sizes]))
-    outputs = regression.predict(model.samples.features[row])
-    square = unit * kernel.inverse_transform(outputs[None, :-2] / unit).reshape(mean.shape)
-    return model.resized(mean + square, outputs[-2:])
+    squares, factored = training_set(rest, model.options)
+    kernel = KernelEigenimages(squares, model.options.variance_share, width)
+    regression = elastic_net(rest.features, np.column_stack([kernel.coefficients, factored]))
+    refitted = replace(model, samples=rest, eigenimages=kernel, regression=regression)
+    return refitted.draw(model.samples.features[row])
 
 
 def report_kernel(classifier: TypeClassifier) -> None:
-    models = fit_all(classifier, method="paper")[:_KERNEL_PAIRS]
+    """The default method, with linear and with kernel PCA."""
+    models = [PairModel.fit(classifier, *pair) for pair in classifier.pairs[:_KERNEL_PAIRS]]
     report_redrawn("linear PCA", classifier, models, [redraw_held_out(model) for model in models])
     for width in (1, 4):
         redrawn = [

@@ -34,7 +34,7 @@ def _bell(side: int) -> np.ndarray:
 
 
 def find_blobs(strength: np.ndarray, weights: np.ndarray) -> tuple[int, np.ndarray]:
-    """Count the blobs that stand out above zero in `strength`; also return the mask of the main blob.
+    """Count the blobs that stand out above zero in `strength`; also return the main one's mask.
 
     `weights` from `focus` keep an edge or a mark of the part itself from being taken for it.
     """

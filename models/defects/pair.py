@@ -87,12 +87,12 @@ class PairModel:
         if self.options.method == "paper":
             outputs = self.regression.predict(vector)  # Equation (17)
             square = self.eigenimages.mean + self.eigenimages.combine(self._bounded(outputs[:-2]))
-            return self.resized(square, outputs[-2:])  # Equations (18) and (19)
+            return self._resized(square, outputs[-2:])  # Equations (18) and (19)
         donors = np.argsort(self.samples.distances(vector, self.scale))[:_DONORS]
         drawn = [self._draw_textured(vector, donor) for donor in donors]
         return min(drawn, key=lambda each: each[0])[1]
 
-    def resized(self, square: np.ndarray, size_px: np.ndarray) -> np.ndarray:
+    def _resized(self, square: np.ndarray, size_px: np.ndarray) -> np.ndarray:
         """An n×n image as uint8 at a predicted width and height, kept near the samples' range."""
         size = np.rint(self._sane_size(size_px)).astype(int).tolist()
         return to_bytes(cv2.resize(square, size, interpolation=cv2.INTER_CUBIC))
@@ -117,15 +117,15 @@ class PairModel:
         distance from `vector`, and the image.
         """
         layers = self._layers[donor]
-        change = self.regression.predict(vector)
-        change -= self.regression.predict(self.samples.features[donor])
+        outputs = self.regression.predict(np.array([self.samples.features[donor], vector]))
+        change = outputs[1] - outputs[0]
         moved = Pose.from_vector(layers.pose.to_vector() + change[-POSE_VALUES:].clip(-1.5, 1.5))
         pose = Pose(self._sane_size(moved.size_px), moved.centre.clip(0.1, 0.9), moved.log_axes)
         to_donor = layers.pose.placement() @ np.linalg.inv(pose.placement())
         to_square = np.linalg.inv(layers.pose.upright(self.options.side_px)) @ to_donor
-        square = self.eigenimages.combine(self._bounded(change[:-POSE_VALUES]))
+        before, after = self.eigenimages.combine(self._bounded(outputs[:, :-POSE_VALUES]))
         structure = layers.structure_at(to_donor, pose.shape)
-        structure += warp(square, to_square, pose.shape, cv2.BORDER_REPLICATE)
+        structure += warp(after - before, to_square, pose.shape, cv2.BORDER_REPLICATE)
         tint = structure.mean(axis=(0, 1))
         structure -= tint
         grain = layers.grain_at(pose.shape)
