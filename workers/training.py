@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection
 
-from ..models.detection.options import Options
+from ..models.detection.options import Method, Options
+from ..models.errors import UsageError
 from ..models.store.jobs import NewJob
 from ..models.store.names import checked_name
-from ..models.store.recipes import Contents, active_version, add_version
+from ..models.store.recipes import Contents, Version, active_version, add_version
 from ..models.store.storage import StoredFile
 from .attempt import Attempt
 from .intake import load_image
@@ -19,6 +20,31 @@ from .type_refit import keep_types
 
 if TYPE_CHECKING:
     from ..models.detection.detector import Detector
+    from ..models.detection.network import Network
+
+
+def store_network(
+    service: Service, recipe: str, method: Method, weights: str | None = None
+) -> str | None:
+    """Fetch weights on the submitter's host, as workers may be offline. None if none are needed."""
+    if weights is not None and method not in (Method.AUTO, Method.DEEP):
+        raise UsageError(f"weights are for the methods deep and auto, not {method}")
+    if weights is None:
+        with service.database.read() as connection:
+            if method is not Method.DEEP or _is_deep(active_version(connection, recipe)):
+                return None
+    from ..models.detection.network import DEFAULT_WEIGHTS, Network
+
+    return service.storage.put_saved(Network.fetch(weights or DEFAULT_WEIGHTS).save)
+
+
+def network_of(service: Service, version: Version | None) -> "Network | None":
+    """A deep version's weights, to train again with the same ones and no download."""
+    return service.loader.detector(version).network if version and _is_deep(version) else None
+
+
+def _is_deep(version: Version | None) -> bool:
+    return version is not None and (version.contents.options or {}).get("method") == Method.DEEP
 
 
 def submit_training(
@@ -28,6 +54,7 @@ def submit_training(
     options: Options,
     *,
     roi: StoredFile | None = None,
+    network_key: str | None = None,
     activate: bool = True,
     note: str | None = None,
 ) -> int:
@@ -35,11 +62,13 @@ def submit_training(
     payload = {
         "images": [asdict(image) for image in images],
         "roi": roi and asdict(roi),
+        "network_key": network_key,
         "options": asdict(options),
         "activate": activate,
         "note": note or f"trained on {len(images)} images",
     }
     files = [file.key for file in (*images, roi) if file is not None]
+    files += [network_key] if network_key else []
     name = checked_name(recipe, "the recipe's name")
     return service.submit(NewJob("train", payload, recipe=name, files=files))
 
@@ -51,6 +80,7 @@ def train_detector(
     *,
     roi: StoredFile | None,
     progress: Callable[[float, str], None],
+    network: "Network | None" = None,
 ) -> "Detector":
     """Train on stored images, decoding each only when it is needed."""
     from ..models.detection.detector import Detector
@@ -62,7 +92,7 @@ def train_detector(
         roi=roi and decode_mask(service.storage.get(roi.key), name=roi.name),
         names=[image.name for image in images],
         progress=progress,
-        **options,
+        **{"network": network, **options},
     )
 
 
@@ -77,13 +107,24 @@ def store_detector(service: Service, detector: "Detector") -> dict[str, Any]:
     }
 
 
+def _network(service: Service, recipe: str, key: str | None) -> "Network | None":
+    from ..models.detection.network import Network
+
+    if key is not None:
+        return service.loader.model(key, Network.load)
+    with service.database.read() as connection:
+        version = active_version(connection, recipe)
+    return network_of(service, version)
+
+
 def _train(attempt: Attempt) -> Done:
     service, payload, recipe = attempt.service, attempt.job.payload, str(attempt.job.recipe)
     images = [StoredFile(**image) for image in payload["images"]]
     roi = StoredFile(**payload["roi"]) if payload["roi"] else None
     attempt.progress(0.0, "starting")
+    network = _network(service, recipe, payload["network_key"])
     detector = train_detector(
-        service, images, payload["options"], roi=roi, progress=attempt.progress
+        service, images, payload["options"], roi=roi, progress=attempt.progress, network=network
     )
     attempt.progress(1.0, "saving")
     learned = store_detector(service, detector)

@@ -13,7 +13,7 @@ from ...models.errors import UsageError
 from ...models.store.names import checked_name
 from ...workers.intake import images_under, store_file, store_files
 from ...workers.service import Service
-from ...workers.training import submit_training
+from ...workers.training import store_network, submit_training
 from .arguments import AsJson, RecipeName
 from .output import counted, note, print_json, say
 from .progress import progress_bar
@@ -34,6 +34,13 @@ def train(
         Path | None,
         typer.Option(metavar="MASK", help="An image that is bright where defects count."),
     ] = None,
+    weights: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME_OR_FOLDER",
+            help="A timm ResNet for deep: a Hugging Face name, or a folder with model.safetensors.",
+        ),
+    ] = None,
     activate: Annotated[bool, typer.Option(help="Use the new version from now on.")] = True,
     as_json: AsJson = False,
     **given: Any,
@@ -41,7 +48,9 @@ def train(
     """Learn a part from images of good parts, as a new version of RECIPE."""
     options = Options.of(method, **given)
     with open_service() as service:
-        version = train_recipe(service, recipe, paths, options, roi=roi, activate=activate)
+        version = train_recipe(
+            service, recipe, paths, options, roi=roi, weights=weights, activate=activate
+        )
     if as_json:
         print_json(version)
         return
@@ -59,6 +68,7 @@ def train_recipe(
     options: Options,
     *,
     roi: Path | None = None,
+    weights: str | None = None,
     activate: bool = True,
     note: str | None = None,
 ) -> dict[str, Any]:
@@ -71,11 +81,19 @@ def train_recipe(
     images = [
         path for path in images_under(paths) if roi is None or path.resolve() != roi.resolve()
     ]
+    network_key = store_network(service, recipe, options.method, weights)
     mask = roi and store_file(service, roi)
     with progress_bar(f"Reading {counted(len(images), 'image')}") as report:
         stored = store_files(service, images, report)
     job_id = submit_training(
-        service, recipe, stored, options, roi=mask, activate=activate, note=note
+        service,
+        recipe,
+        stored,
+        options,
+        roi=mask,
+        network_key=network_key,
+        activate=activate,
+        note=note,
     )
     return follow(service, job_id, "Training")
 
