@@ -5,9 +5,9 @@ import hashlib
 import io
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field
-from tempfile import SpooledTemporaryFile
+from tempfile import TemporaryFile
 from typing import IO, Any
 
 from fastapi import HTTPException, Request
@@ -15,6 +15,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from ...models.errors import UsageError
+from ...models.settings import Settings
 from ...models.store.errors import OutageError
 from ...workers.admission import TooLargeError
 from ...workers.disk import require_room
@@ -27,10 +28,44 @@ _STALL_S = 60
 _SINGLE_FILES = ("image", "roi", "file")
 
 
+class _Spool:
+    """Bytes that stay in memory if they are few, and otherwise go to a temporary file."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.file: IO[bytes] = io.BytesIO()
+        self.size = self.held = 0
+        self._settings = settings
+        self._pieces: list[bytes] = []
+
+    def add(self, piece: bytes) -> None:
+        self._pieces.append(piece)
+        self.size += len(piece)
+        self.held += len(piece)
+
+    def spill(self) -> None:
+        require_room(self._settings)
+        if isinstance(self.file, io.BytesIO):
+            self.file = TemporaryFile(dir=self._settings.folder("cache"))  # noqa: SIM115
+        self.file.writelines(self._pieces)
+        self.file.flush()
+        self._pieces, self.held = [], 0
+
+    async def settle(self, *, last: bool = False) -> None:
+        if self.size <= _IN_MEMORY_BYTES:
+            if last:  # the one copy of a usual image: reading all of it shares these bytes
+                self.file, self._pieces = io.BytesIO(b"".join(self._pieces)), []
+        elif last or self.held > _IN_MEMORY_BYTES:
+            await asyncio.to_thread(self.spill)
+
+    def close(self) -> None:
+        with suppress(OSError):  # a full disk, which `spill` has reported
+            self.file.close()
+
+
 class _Stretch(io.RawIOBase):
     """A stretch of the spool, as a file of its own."""
 
-    def __init__(self, spool: IO[bytes], start: int, size: int) -> None:
+    def __init__(self, spool: _Spool, start: int, size: int) -> None:
         self._spool, self._start, self._size, self._at = spool, start, size, 0
 
     def readable(self) -> bool:
@@ -50,8 +85,8 @@ class _Stretch(io.RawIOBase):
         left = self._size - self._at
         if left <= 0:
             return b""
-        self._spool.seek(self._start + self._at)
-        data = self._spool.read(left if size is None or size < 0 else min(size, left))
+        self._spool.file.seek(self._start + self._at)
+        data = self._spool.file.read(left if size is None or size < 0 else min(size, left))
         self._at += len(data)
         return data
 
@@ -89,47 +124,39 @@ class Upload:
 
 
 class _Reader:
-    """Sorts a body into files and fields. `flush` moves what has arrived into the spool."""
+    """Sorts a body into files and fields."""
 
-    def __init__(self, spool: IO[bytes], max_files: int) -> None:
+    def __init__(self, spool: _Spool, max_files: int) -> None:
         self.upload = Upload()
-        self.size = self.flushed = 0
         self.complete = False
-        self._spool, self._max_files = spool, max_files
-        self._arrived: list[bytes] = []
+        self.spool, self._max_files = spool, max_files
         self._parts = 0
         self.begin_part()
 
     def begin_part(self) -> None:
-        self._start, self._field, self._name = self.size, "", ""
+        self._start, self._field, self._name = self.spool.size, "", ""
         self._header, self._text, self._is_file = b"", b"", True
         self._disposition = b""
 
     def add(self, data: bytes, start: int = 0, end: int | None = None) -> None:
         piece = data[start:end]
         if self._is_file:
-            self._arrived.append(piece)
-            self.size += len(piece)
+            self.spool.add(piece)
         else:
             self._add_text(piece)
 
     def end_part(self) -> None:
-        size = self.size - self._start
+        size = self.spool.size - self._start
         if not self._is_file:
             self.upload.fields[self._field].append(_decoded(self._text))
         elif size or self._name:  # a form sends neither for a file input left blank
-            file = _Stretch(self._spool, self._start, size)
+            file = _Stretch(self.spool, self._start, size)
             self.upload.files.append(Incoming(self._field, self._name, size, file))
         self._parts += 1
         if len(self.upload.files) > self._max_files:
             raise TooLargeError(f"this request may hold at most {self._max_files} files")
         if self._parts > _FIELDS_PER_FILE * (self._max_files + 4):
             raise TooLargeError("this request holds too many fields")
-
-    def flush(self) -> None:
-        for piece in self._arrived:
-            self._spool.write(piece)
-        self._arrived, self.flushed = [], self.size
 
     def parser(self, boundary: bytes) -> MultipartParser:
         return MultipartParser(
@@ -186,7 +213,7 @@ async def receive(request: Request, *, limit_mb: int, max_files: int) -> AsyncIt
         raise OutageError(f"{here.uploads} uploads are under way (SPARSIGHT_MAX_UPLOADS)")
     here.uploads += 1
     try:
-        with SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=str(settings.folder("cache"))) as spool:
+        with closing(_Spool(settings)) as spool:
             reader = _Reader(spool, max_files)
             try:
                 await _read(request, reader, limit_mb * 10**6, too_large)
@@ -239,18 +266,13 @@ async def _read(request: Request, reader: _Reader, max_bytes: int, too_large: Ex
             if received > max_bytes:
                 raise too_large
             (parser.write if parser else reader.add)(chunk)
-            if reader.size - reader.flushed > _IN_MEMORY_BYTES:
-                require_room(request.app.state.context.service.settings)
-                await asyncio.to_thread(reader.flush)
+            await reader.spool.settle()
             stall.reschedule(loop.time() + _STALL_S)
     if parser is None:
         reader.end_part()
     elif not reader.complete:
         raise FormParserError("it ends before its last boundary")
-    if reader.size > _IN_MEMORY_BYTES:
-        await asyncio.to_thread(reader.flush)
-    else:
-        reader.flush()
+    await reader.spool.settle(last=True)
 
 
 def _decoded(text: bytes) -> str:

@@ -1,6 +1,7 @@
 """Figures from the latest few results, and from the work that still waits."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -132,7 +133,7 @@ def backlogs(connection: sa.Connection, *, owner: str | None = None) -> dict[str
     }
 
 
-def _place(part: sa.Row[Any], region: sa.Row[Any]) -> Place:
+def _place(part: Sequence[Any], region: Sequence[Any]) -> Place:
     _, _, columns, rows, shift_x_px, shift_y_px, turn_deg = part
     inspection_id, left, top, width, height, type, area_px, score = region
     x, y = left + (width - columns) / 2 - shift_x_px, top + (height - rows) / 2 - shift_y_px

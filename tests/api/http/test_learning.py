@@ -1,4 +1,8 @@
+import io
+
 import pytest
+from sparsight.api.http.folders import unpacked
+from sparsight.api.http.uploads import Incoming
 
 
 def _done(response):
@@ -111,3 +115,19 @@ def test_a_damaged_zip_is_named_as_such(api, zipped, good):
     for damaged in (whole[:-30], whole[:100] + bytes(50) + whole[150:]):
         response = api.admin.post("/recipes/part/trainings", content=damaged)
         assert (response.status_code, "is damaged" in response.text) == (422, True)
+
+
+@pytest.mark.parametrize(
+    ("names", "top"),
+    [
+        (["set/good/a.png", "set/pit/a.png"], {"good", "pit"}),
+        (["photos/a.png", "photos/a_mask.png"], {"a.png", "a_mask.png"}),
+        (["photos/a.png", "photos/a.json"], {"a.png", "a.json"}),
+        (["pit/a.png"], {"pit"}),
+        (["good/monday/a.png"], {"good"}),
+    ],
+)
+def test_a_zips_outer_folder_is_dropped_unless_it_names_a_type(api, zipped, names, top):
+    data = zipped(dict.fromkeys(names, b"x"))
+    with unpacked(api.service, [Incoming("", "", len(data), io.BytesIO(data))]) as folder:
+        assert {path.name for path in folder.iterdir()} == top

@@ -10,6 +10,7 @@ from sparsight.models.store.errors import OutageError
 from sparsight.models.store.tokens import Role, create_token, revoke_token
 
 SUBMIT = "/recipes/part/inspections"
+REVIEWING = {"label_sample", "add_review"}
 FOR_A_LINE = {
     *("submit_image", "submit_batch", "get_inspection", "list_inspections", "metrics"),
     *("get_thumbnail", "get_preview", "get_overlay", "get_crop"),
@@ -28,7 +29,7 @@ def test_every_operation_checks_the_role(api):
         url = api.url + re.sub(r"\{\w+\}", "999999", path)
         for method, operation in paths[path].items():
             name = operation["operationId"]
-            for_operator = (method == "get" and name != "export_version") or name == "label_sample"
+            for_operator = (method == "get" and name != "export_version") or name in REVIEWING
             assert api.stranger.request(method, url).status_code == 401, name
             assert (api.line.request(method, url).status_code != 403) == (name in FOR_A_LINE), name
             assert (api.operator.request(method, url).status_code != 403) == for_operator, name
