@@ -13,8 +13,10 @@ from .pixel_calibration import PixelCalibration, calibrate_pixels
 from .records import Outlier
 from .survey import MIN_IMAGES, Progress, Survey, within
 
-_FENCE_STEPS = {Source.LOCAL: 4.0, Source.PIXELS: 10.0, Source.MARGIN: 10.0}
+_FENCE_STEPS = {Source.LOCAL: 5.0, Source.PIXELS: 10.0, Source.MARGIN: 10.0}
 """Specks of dust give the pixel layers a long tail even among good parts."""
+_VARIANT_ALLOWANCE = 2.0
+"""A rare variant has few atoms, so even a good one is reconstructed less well."""
 _MOST_TRIMMED = 0.15
 _ROUNDS = ((0.0, 0.6, 1.0), (0.6, 0.9, 1.5), (0.9, 1.0, np.inf))
 """Each round's share of the progress, and how far past the fence an outlier must then lie."""
@@ -74,6 +76,7 @@ class Calibration:
         columns = zip(self.peaks.T, self.sources, strict=True)
         fences = [outlier_fence(column, _FENCE_STEPS[source]) for column, source in columns]
         scores = (self.peaks / np.maximum(fences, self.floors)).max(axis=1)
+        scores[np.isin(self.images, self.pixels.variants)] /= _VARIANT_ALLOWANCE
         return [
             Outlier(
                 self.images[n], self.survey.names[self.images[n]], float(scores[n]), _STANDS_OUT
@@ -105,8 +108,7 @@ def calibrate(
         pixels = pixels or calibrate_pixels(survey, images, within(step, 0, 0.5))
         local = None
         if design:
-            shots = pixels.stressed
-            local = calibrate_local(survey, images, design, network, shots, within(step, 0.5, 1))
+            local = calibrate_local(survey, images, design, network, pixels, within(step, 0.5, 1))
         calibration = Calibration(survey, images, pixels, local)
         found = calibration.standing_out()[: spare - len(outliers)]
         if not found or found[0].score <= beyond:

@@ -80,9 +80,9 @@ def _deep(
 
 
 def _proven(method: Method, calibration: Calibration) -> Choice:
-    """Pixel layers that find nothing which the local codes miss step back, but stay on watch."""
+    """Pixel layers that miss much, and add nothing to the local codes, get a higher limit."""
     heats = plant_defects(calibration.survey, calibration.model, calibration.images)
     local, pixels = heats[Source.LOCAL] >= 1, heats[Source.PIXELS] >= 1
-    if np.mean(pixels & ~local) < _USEFUL_SHARE:
+    if np.mean(pixels) < _GOOD_ENOUGH and np.mean(pixels & ~local) < _USEFUL_SHARE:
         calibration = replace(calibration, pixel_caution=_CAUTION)
     return Choice(method, calibration, float(np.mean(local | pixels)))

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import cv2
 import numpy as np
 
-from .frame import FrameFigures
+from .frame import UNLIKE, FrameFigures
 from .grids import resample
 from .heat import heat_map, quantise
 from .model import Layer, cells_of
@@ -19,7 +19,6 @@ from .training import Learned
 from .view import View
 
 _UNLIKE_SHARE = 0.35
-_UNLIKE = "the image does not show this part: it is missing, far out of place or another part"
 
 
 class Scene:
@@ -104,7 +103,7 @@ class Explanation:
         score = max(layer.peak for layer in self._layers)
         reason = self._learned.frame.fault(figures)
         if reason is None and score >= 1 and self._is_unlike():
-            reason = _UNLIKE
+            reason = UNLIKE
         regions: list[Region] = []
         if reason is not None:
             score, (height, width) = max(score, 1.0), view.image_shape

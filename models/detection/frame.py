@@ -1,14 +1,18 @@
-"""Faults of a whole frame: black, blank, saturated or blurred. Such a frame never passes."""
+"""Faults of a whole frame: black, blank, saturated, blurred or of something else."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .grids import to_grey
+from .grids import shrink, to_grey
 from .view import View, Viewer
 
+UNLIKE = "the image does not show this part: it is missing, far out of place or another part"
+
 _SAMPLED_LINES = 48
+_LAYOUT = (16, 16)
+_LAYOUT_SLACK = 0.4
 
 
 @dataclass(frozen=True)
@@ -21,20 +25,25 @@ class FrameFigures:
     """The share of pixels at white."""
     sharpness: tuple[float, float]
     """The steepest slopes across and down, over the standard deviation."""
+    layout: np.ndarray
+    """A thumbnail with zero mean and unit length: two of them multiply to their correlation."""
 
     @classmethod
     def of(cls, viewer: Viewer, view: View) -> "FrameFigures":
         roi = viewer.roi_on(viewer.small_shape)
         grey = view.raw[::2, ::2].ravel() if roi is None else view.raw[roi]
         mean, deviation = float(grey.mean()), float(grey.std())
-        image, scale = view.levels[-1], viewer.format.white * (float(view.raw.std()) + 1e-3)
+        image, scale = view.unscaled, viewer.format.white * (float(view.raw.std()) + 1e-3)
         rows = image[:: -(-len(image) // _SAMPLED_LINES)]
         columns = image[:, :: -(-image.shape[1] // _SAMPLED_LINES)].swapaxes(0, 1)
+        layout = shrink(view.raw if roi is None else (view.raw - mean) * roi, _LAYOUT).ravel()
+        layout -= layout.mean()
         return cls(
             mean,
             deviation / (mean + 0.01),
             float(np.mean(grey > 0.98)),
             (_steepest(rows) / scale, _steepest(columns) / scale),
+            layout / (np.linalg.norm(layout) + np.float32(1e-6)),
         )
 
 
@@ -47,6 +56,8 @@ class FrameLimits:
     least_contrast: float
     most_clipped: float
     least_sharpness: tuple[float, float]
+    layouts: np.ndarray | None = None
+    least_likeness: float = -1.0
 
     @classmethod
     def fit(cls, frames: Sequence[FrameFigures]) -> "FrameLimits":
@@ -63,6 +74,14 @@ class FrameLimits:
             least_sharpness=(0.4 * across, 0.4 * down),
         )
 
+    def with_layouts(self, frames: Sequence[FrameFigures], shown: Sequence[int]) -> "FrameLimits":
+        """Also demand a likeness to one of the `shown` frames, as all of the good `frames` have."""
+        every = np.array([frame.layout for frame in frames])
+        likeness = every @ every[list(shown)].T
+        likeness[list(shown), range(len(shown))] = -1
+        least = 1 - _LAYOUT_SLACK - 2 * (1 - float(likeness.max(axis=1).min()))
+        return replace(self, layouts=every[list(shown)], least_likeness=least)
+
     def fault(self, frame: FrameFigures) -> str | None:
         share = frame.mean / self.typical_mean
         if frame.mean < self.least_mean:
@@ -71,6 +90,8 @@ class FrameLimits:
             return f"the frame is saturated: {frame.clipped:.0%} of it is white"
         if frame.contrast < self.least_contrast:
             return "the frame is blank: the part is missing or hidden"
+        if self.layouts is not None and (self.layouts @ frame.layout).max() < self.least_likeness:
+            return UNLIKE
         if any(np.less(frame.sharpness, self.least_sharpness)):
             return "the frame is badly blurred: out of focus, or taken in motion"
         return None

@@ -10,6 +10,7 @@ from .features import edge_strength
 from .local_code import Codebook
 from .model import LocalStage, features_of
 from .network import Network
+from .pixel_calibration import PixelCalibration
 from .selection import cover
 from .spread import Tally
 from .stress import stress_floors
@@ -56,7 +57,7 @@ def calibrate_local(
     images: list[int],
     design: Design,
     network: Network | None,
-    stressed: list[tuple[int, Small]],
+    pixels: PixelCalibration,
     progress: Progress,
 ) -> LocalCalibration:
     features = {}
@@ -75,11 +76,14 @@ def calibrate_local(
     for done, index in enumerate(images):
         progress(0.5 + 0.5 * done / len(images), "measuring the local codes")
         errors[index] = stage.errors(features[index], index)
-    shots = [(i, small, stage.errors(features_of(small, network), i)) for i, small in stressed]
+    shots = [
+        (i, small, stage.errors(features_of(small, network), i)) for i, small in pixels.stressed
+    ]
     tallies = [Tally(e.shape, centred=True, floor=_LEAST_SPREAD) for e in errors[images[0]]]
     for level, tally in enumerate(tallies):
         for each in errors.values():
             tally.add(each[level])
+        tally.allow([(errors[index][level] - tally.mean).clip(0) for index in pixels.variants])
         tally.allow([small.trusted(e[level] - errors[i][level]).clip(0) for i, small, e in shots])
 
     def deviations(small: Small, maps: list[np.ndarray], *, own: bool) -> np.ndarray:

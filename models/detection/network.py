@@ -17,6 +17,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from ..archive import read_archive, write_archive
 from ..errors import UsageError
 
 DEFAULT_WEIGHTS = "timm/resnet18.tv_in1k"
@@ -79,6 +80,21 @@ class Network:
             ) from None
         arrays = (tuple(each.astype(np.float32) for each in part[2:]) for part in (kernels, biases))
         return cls(name, tuple(layers), *arrays)
+
+    @classmethod
+    def load(cls, path: Path) -> "Network":
+        header, arrays = read_archive(path, "network")
+        parts = (tuple(arrays[f"{kind}/{name}"] for name in header["layers"]) for kind in "kb")
+        return cls(header["name"], tuple(header["layers"]), *parts)
+
+    def save(self, path: Path) -> None:
+        """A file of its own, to hand the weights to the worker that trains."""
+        arrays = {
+            f"{kind}/{name}": array
+            for kind, part in (("k", self.kernels), ("b", self.biases))
+            for name, array in zip(self.layers, part, strict=True)
+        }
+        write_archive(path, "network", {"name": self.name, "layers": self.layers}, arrays)
 
     def describe(self, small: np.ndarray) -> list[np.ndarray]:
         """Features of a small image: (h/8, w/8, ·) and (h/16, w/16, ·), from stages 2 and 3."""

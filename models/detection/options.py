@@ -21,7 +21,7 @@ class Method(StrEnum):
         return self in (Method.PAPER, Method.ORIGINAL)
 
 
-DEFAULT_METHOD = Method.SPARSE
+DEFAULT_METHOD = Method.AUTO
 
 
 class Side(StrEnum):

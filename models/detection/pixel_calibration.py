@@ -17,6 +17,7 @@ from .view import Small
 _ATOM_BYTES = 1_000_000_000
 _LEAST_ATOMS = 4
 _STRESSED_IMAGES = 3
+_ALLOWED_VARIANTS = 12
 _LEAST_DEVIATIONS = 6.0
 """Noise alone reaches five deviations somewhere in a million pixels."""
 _LEAST_SPREAD = 0.7
@@ -33,12 +34,14 @@ class PixelCalibration:
     """The least limit of each layer."""
     stressed: list[tuple[int, Small]]
     """Shots under hard conditions, each with the training image that it shows."""
+    variants: list[int]
 
 
 def calibrate_pixels(survey: Survey, images: list[int], progress: Progress) -> PixelCalibration:
     viewer, sparsity = survey.viewer, survey.options.sparsity
     apart = survey.distances(images)
     stage = PixelStage(_dictionary(survey, images, apart))
+    variants = survey.variants(images)
     codes = {i: stage.dictionary.code(survey.glimpses[i].cells, sparsity, i) for i in images}
 
     def errors_of(position: int, start: float, span: float) -> list[np.ndarray]:
@@ -47,7 +50,7 @@ def calibrate_pixels(survey: Survey, images: list[int], progress: Progress) -> P
 
     if viewer.reference is None:
         peaks = np.array([[errors_of(n, 0, 1)[0].max()] for n in range(len(images))])
-        return PixelCalibration(stage, [Source.PIXELS], peaks, np.ones(1), [])
+        return PixelCalibration(stage, [Source.PIXELS], peaks, np.ones(1), [], variants)
 
     tallies: list[Tally] = []
     for position in range(len(images)):
@@ -65,7 +68,10 @@ def calibrate_pixels(survey: Survey, images: list[int], progress: Progress) -> P
             x = cells_of(viewer, view, survey.options.solved_grid)
             code = stage.dictionary.code(x, sparsity, images[position])
             shots.append((position, view.small, stage.errors(viewer, view, code)))
+    some = variants[:: len(variants) // _ALLOWED_VARIANTS + 1]
+    rare = [stage.errors(viewer, survey.aligned(index), codes[index]) for index in some]
     for band, tally in enumerate(tallies):
+        tally.allow([errors[band] for errors in rare])
         tally.allow([errors[band] for *_, errors in shots])
     stage = replace(stage, spreads=tuple(tally.spread() for tally in tallies))
 
@@ -78,7 +84,9 @@ def calibrate_pixels(survey: Survey, images: list[int], progress: Progress) -> P
     shot_peaks = [(n, [z.max() for z in stage.deviations(errors)]) for n, _, errors in shots]
     floors = np.maximum(stress_floors(peaks, shot_peaks), _LEAST_DEVIATIONS)
     stressed = [(images[position], small) for position, small, _ in shots]
-    found = PixelCalibration(stage, [Source.PIXELS] * len(tallies), peaks, floors, stressed)
+    found = PixelCalibration(
+        stage, [Source.PIXELS] * len(tallies), peaks, floors, stressed, variants
+    )
     if viewer.aligner is None or viewer.roi is not None:
         return found
     contrasts = np.array([border_contrasts(viewer, survey.aligned(index)) for index in images])

@@ -159,6 +159,9 @@ def _reconcile(sharp: list[Region], broad: list[Region], halo_px: float) -> list
             box = np.array(_corners(region))
             beyond = np.concatenate([boxes[:, :2].min(0) - box[:2], box[2:] - boxes[:, 2:].max(0)])
             if beyond.max() <= halo_px:
+                worst = max(touching, key=lambda each: each.score)
+                raised = replace(worst, score=max(worst.score, region.score))
+                sharp = [raised if each is worst else each for each in sharp]
                 continue
         pieces = [
             each for each in touching if 2 * _overlap(each, region) >= each.width * each.height

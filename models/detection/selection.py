@@ -1,13 +1,18 @@
-"""Which training images are the same part twice, and which few cover all the others."""
+"""Which training images are one part twice, which are a variant, and which cover the rest."""
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 _SAME_PART = 0.3
 """Of the usual distance between two good parts."""
 _SHARED_ODDITY = 0.5
 """Of an image's distance from the mean image."""
+_FEATURE = 5
+"""Thumbnail pixels."""
+_ODD = 25.0
+_ALIKE = 0.35
 _COVER = 3
 """Each image is covered by this many atoms, so a rare variant keeps some when one is left out."""
 
@@ -36,6 +41,28 @@ def distinct(apart: np.ndarray) -> list[int]:
         if not (apart[index, kept] <= near).any():
             kept.append(index)
     return kept
+
+
+def rare_variants(thumbnails: Sequence[np.ndarray]) -> list[int]:
+    """The images whose oddest feature is shared by a few others, such as a second supplier's.
+
+    They reconstruct each other, where a bad part is alone with its defect.
+    """
+    stack = np.array(thumbnails).reshape(len(thumbnails), *thumbnails[0].shape[:2], -1)
+    squares = np.square(stack - np.median(stack, axis=0)).sum(axis=3)
+    oddness = np.array([cv2.blur(each, (_FEATURE, _FEATURE)) for each in squares])
+    usual = np.quantile(oddness, 0.75, axis=0)
+    oddness /= usual + usual.mean() + 1e-12
+    found = []
+    for index, each in enumerate(oddness):
+        y, x = (
+            max(int(at) - _FEATURE // 2, 0) for at in np.unravel_index(each.argmax(), each.shape)
+        )
+        windows = stack[:, y : y + _FEATURE, x : x + _FEATURE].reshape(len(stack), -1)
+        apart = np.sort(np.linalg.norm(windows - windows[index], axis=1))
+        if each.max() > _ODD and apart[1] < _ALIKE * apart[len(apart) // 4]:
+            found.append(index)
+    return found
 
 
 def cover(apart: np.ndarray, count: int) -> list[int]:

@@ -39,9 +39,15 @@ class Tally:
         cv2.accumulateSquare(residual, self._squares)
         self._count += 1
 
+    @property
+    def mean(self) -> np.ndarray:
+        return self._total / self._count
+
     def allow(self, residuals: Sequence[np.ndarray]) -> None:
-        """Widen the spread wherever these maps, of good parts under hard conditions, need it."""
-        self._least_squares = _smooth(np.mean(np.square(residuals), axis=0))
+        """Widen the spread wherever these maps, of good parts that are hard to match, need it."""
+        if residuals:
+            squares = sum(np.square(each) for each in residuals) / np.float32(len(residuals))
+            np.maximum(self._least_squares, _smooth(squares), out=self._least_squares)
 
     def spread(self, without: np.ndarray | None = None) -> Spread:
         """`without` is an image's own map, which must not widen the spread it is judged by."""

@@ -22,6 +22,8 @@ _CONDITIONS = (  # exposure; tilt across and down; shift across and down, of the
     (0.8, -0.15, 0.0, 0.005, -0.02, 1.1),
 )
 _NOISE_LEVELS = 1.0
+_MOST_RAISED = 3.0
+"""A part that cannot bear these conditions had better be rejected in them than go unseen."""
 _HEADROOM = 2.5
 """A few shots understate the worst of a day's parts."""
 
@@ -34,7 +36,9 @@ def reshoot(viewer: Viewer, image: np.ndarray, original: View, which: int) -> It
         moved = image
         if viewer.aligner is not None:
             # The fractions put each shot at another phase of the pixel grid.
-            pose = Pose(x * shape[1] + 0.37 * number, y * shape[1] + 0.61 * number, turn)
+            reach_px = min(shape[1], 2 * shape[0])
+            turn *= min(2 * min(shape[:2]) / max(shape[:2]), 1)
+            pose = Pose(x * reach_px + 0.37 * number, y * reach_px + 0.61 * number, turn)
             matrix = placement(pose, viewer.canvas, shape) @ np.linalg.inv(original.matrix)
             moved = cv2.warpAffine(
                 image, matrix[:2], shape[1::-1], None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE
@@ -57,7 +61,7 @@ def stress_floors(peaks: np.ndarray, shots: Sequence[tuple[int, Sequence[float]]
     usual = np.median(peaks, axis=0)
     # What an image has beyond the usual, such as a speck of dust, is no effect of the stress.
     rise = np.max([np.array(own) - np.maximum(peaks[row], usual) for row, own in shots], axis=0)
-    return usual + _HEADROOM * np.maximum(rise, 0)
+    return np.minimum(usual + _HEADROOM * np.maximum(rise, 0), _MOST_RAISED * usual)
 
 
 def _within(viewer: Viewer, view: View, original: View) -> View:

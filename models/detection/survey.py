@@ -17,7 +17,7 @@ from .network import Network
 from .options import Options
 from .records import Pose
 from .reference import fit_reference, fit_viewer
-from .selection import distances
+from .selection import distances, rare_variants
 from .view import Small, View, Viewer
 
 Progress = Callable[[float, str], object]
@@ -75,7 +75,9 @@ class Survey:
                 self.small[index] = view.small
             if view.fine.nbytes <= self._room:
                 self._room -= view.fine.nbytes
-                self._aligned[index] = replace(view, levels=(), raw=np.empty(0))
+                self._aligned[index] = replace(
+                    view, levels=(), raw=np.empty(0), unscaled=np.empty(0)
+                )
 
     def image(self, index: int) -> np.ndarray:
         with self._naming(index):
@@ -97,6 +99,9 @@ class Survey:
 
     def distances(self, images: Sequence[int]) -> np.ndarray:
         return distances([self.glimpses[index].thumbnail for index in images])
+
+    def variants(self, images: Sequence[int]) -> list[int]:
+        return [images[n] for n in rare_variants([self.glimpses[i].thumbnail for i in images])]
 
     def forget_images(self) -> None:
         self._features.clear()

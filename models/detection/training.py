@@ -80,6 +80,8 @@ def train(
         warnings=tuple(_warnings(survey, len(kept), len(images) - len(faulty) - len(usable))),
         choice=choice.reason,
     )
+    shown = [kept.index(owner) for owner in dictionary.owners.tolist()]
+    frame = frame.with_layouts([survey.glimpses[index].frame for index in kept], shown)
     digests = tuple(glimpse.digest for glimpse in survey.glimpses)
     return Learned(replace(options, method=choice.method), model, frame, digests, report)
 

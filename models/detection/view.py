@@ -63,6 +63,8 @@ class View:
     image_shape: tuple[int, int]
     levels: tuple[np.ndarray, ...]
     """The image before alignment, from the canvas's scale down to the fine grid's."""
+    unscaled: np.ndarray
+    """The last of `levels`, unless the canvas has another resolution than the camera."""
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,7 @@ class Viewer:
         return {}
 
     def view(self, image: np.ndarray) -> View:
-        image = self.format.conform(image)
+        image = given = self.format.conform(image)
         shape, to_image = (image.shape[0], image.shape[1]), np.eye(3)
         if self.canvas != self.format.shape:
             image = cv2.resize(image, self.canvas[::-1], interpolation=cv2.INTER_AREA)
@@ -137,8 +139,11 @@ class Viewer:
         raw, gain = to_grey(small.image), UNIT_GAIN
         if self.reference is not None:
             small, gain = self._relight(small.image, raw, matrix, image.shape, self.reference)
+        unscaled = source if image is given else given
         kept = tuple(levels[: self.fine_level + 1])
-        return View(fine, spans, gain, small, raw, pose, match, matrix, to_image, shape, kept)
+        return View(
+            fine, spans, gain, small, raw, pose, match, matrix, to_image, shape, kept, unscaled
+        )
 
     def small_cover(self, matrix: np.ndarray, image: tuple[int, ...]) -> np.ndarray:
         """The pixels of the small image that lie wholly within the image."""

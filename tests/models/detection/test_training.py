@@ -1,0 +1,139 @@
+"""Good folders as they really are, and the limit that comes of them."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sparsight.models import Detector, Options, Verdict
+from sparsight.models.detection.limit import Tail
+from sparsight.models.detection.local_code import ACTIVE_ATOMS, Codebook
+from sparsight.models.errors import ImageError, UsageError
+
+
+def test_bad_parts_and_faulty_frames_are_listed_and_not_learned(little_part, little_good):
+    bad = little_part.render(80, "melt", strength=0.9).image
+    images = [
+        *little_good[:30],
+        bad,
+        np.zeros_like(bad),
+        little_part.render(81, "scuff", strength=1).image,
+    ]
+    names = [f"{n}.png" for n in range(len(images))]
+    detector = Detector.train(images, "sparse", names=names)
+    reasons = {outlier.name: outlier.reason for outlier in detector.report.outliers}
+    assert set(reasons) == {"30.png", "31.png", "32.png"}
+    assert "black" in reasons["31.png"]
+    assert detector.report.atoms == detector.report.distinct_images == 30
+    assert detector.inspect(bad).verdict is Verdict.REJECT
+
+    kept = Detector.train(images, "sparse", keep=True)
+    assert len(kept.report.outliers) == 3
+    assert kept.inspect(bad).verdict is Verdict.PASS
+
+
+def test_a_rare_good_variant_stays_in_and_passes(little_part):
+    def second_supplier(index):
+        image = little_part.render(index).image
+        image[60:72, 70:90] = image[60:72, 70:90] * 0.6
+        return image
+
+    images = [
+        second_supplier(n) if n % 33 == 7 else little_part.render(n).image for n in range(132)
+    ]
+    detector = Detector.train(images, "sparse", max_atoms=20)
+    assert not {outlier.index % 33 for outlier in detector.report.outliers} & {7}
+    assert detector.report.atoms == 20
+    assert [detector.inspect(second_supplier(n)).verdict for n in (200, 201, 202)] == ["pass"] * 3
+    defective = little_part.render(203, "melt", strength=0.7).image
+    assert detector.inspect(defective).verdict is Verdict.REJECT
+
+
+def test_repeated_photos_do_not_tighten_the_limit(good, part):
+    rng = np.random.default_rng(0)
+    again = [
+        (image * 0.97 + rng.normal(0.5, 1, image.shape)).astype(np.uint8) for image in good[:10]
+    ]
+    plain = Detector.train(good[:10], "sparse")
+    padded = Detector.train([*good[:10], *good[:10], *again], "sparse")
+    assert padded.report.distinct_images == 10
+    assert "20 of the images" in padded.report.warnings[0]
+    image = part.render(90, "melt", strength=0.5).image
+    assert padded.inspect(image).score == pytest.approx(plain.inspect(image).score, rel=0.25)
+
+
+def test_the_reported_sensitivity_is_true_of_new_parts(part, sparse):
+    sizes = {each.contrast: each.size_px for each in sparse.report.sensitivity}
+    assert sizes[60] <= sizes[30] <= sizes[15]
+    image, size = part.render(91).image, sizes[30]
+    assert sparse.inspect(image).verdict is Verdict.PASS
+    image[120 : 120 + size, 250 : 250 + size] -= 30
+    assert sparse.inspect(image).verdict is Verdict.REJECT
+
+
+def test_progress_runs_from_start_to_end(little_good):
+    shares = []
+    Detector.train(iter(little_good[:8]), progress=lambda share, _: shares.append(share))
+    assert shares == sorted(shares)
+    assert (shares[0], shares[-1]) == (0, pytest.approx(1, abs=0.1))
+
+
+@pytest.mark.parametrize(
+    ("pick", "error", "message"),
+    [
+        (lambda images: [], UsageError, "at least 5 good images, and has 0"),
+        (lambda images: images[:1] * 9, UsageError, "has 1 once copies"),
+        (lambda images: [*images[:6], images[6][:50]], ImageError, "image 6: the image is 128×50"),
+        (lambda images: [*images[:6], None], ImageError, "image 6: an image must be"),
+        (lambda images: [image[:20] for image in images], ImageError, "least is 32"),
+    ],
+)
+def test_a_hopeless_training_set_is_explained(little_good, pick, error, message):
+    with pytest.raises(error, match=message):
+        Detector.train(pick(little_good))
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"method": "magic"}, "method must be one of"),
+        ({"grid": 2.5}, "whole number"),
+        ({"false_reject_rate": float("nan")}, "false_reject_rate"),
+        ({"min_defect_mm": 1}, "needs pixel_size_mm"),
+        ({"resolution": 64}, "paper and original"),
+        ({"colour": True}, "unknown option: colour"),
+    ],
+)
+def test_bad_options_are_named(given, message):
+    with pytest.raises(UsageError, match=message):
+        Options.of(**given)
+
+
+@pytest.mark.parametrize("count", [20, 200])
+@pytest.mark.parametrize("shape", ["gumbel", "lognormal"])
+def test_the_limit_keeps_near_its_false_reject_rate(count, shape):
+    rng = np.random.default_rng(1)
+    pool = rng.gumbel(5, 1, 200_000) if shape == "gumbel" else rng.lognormal(1, 0.3, 200_000)
+    tails = [Tail.fit(rng.choice(pool, count)) for _ in range(150)]
+    limits = [tail.limit(0.01) for tail in tails]
+    rates = 1 - np.searchsorted(np.sort(pool), limits) / len(pool)
+    assert 0.004 < rates.mean() < 0.016
+    ranges = np.array([tail.rate_range(limit) for tail, limit in zip(tails, limits, strict=True)])
+    assert np.mean(rates <= ranges[:, 1]) > 0.9
+
+
+@settings(max_examples=15)
+@given(seed=st.integers(0, 999), count=st.integers(2, 20), reach=st.integers(0, 1))
+def test_a_local_code_is_the_ridge_fit_of_the_nearest_atoms(seed, count, reach):
+    rng = np.random.default_rng(seed)
+    atoms, cells = rng.random((count, 3, 4, 6), np.float32), rng.random((3, 4, 6), np.float32)
+    book = Codebook.fit(list(atoms), range(count), reach=reach, whiten=False)
+    residual = book.residual(cells, without=0)
+    for y, x in np.ndindex(3, 4):
+        near = atoms[1:, max(y - reach, 0) : y + reach + 1, max(x - reach, 0) : x + reach + 1]
+        offsets = cells[y, x] - near.reshape(-1, 6)
+        offsets = offsets[np.argsort(np.linalg.norm(offsets, axis=1))[:ACTIVE_ATOMS]]
+        gram = offsets @ offsets.T
+        weights = np.linalg.solve(
+            gram + 0.1 * np.diag(gram).mean() * np.eye(len(gram)), np.ones(len(gram))
+        )
+        assert residual[y, x] == pytest.approx(weights @ offsets / weights.sum(), abs=1e-3)
