@@ -17,11 +17,11 @@ from ..models.store.recipes import Contents, Version, add_version
 from ..models.store.storage import StoredFile
 from .attempt import Attempt
 from .kinds import Done, FanOut, Kind, Queue
-from .lessons import as_training_image, find_lessons
+from .lessons import LONE, as_training_image, find_lessons, uncorroborated
 from .loading import detector_key
 from .replay import DEFAULT_LATEST, Replayed, choose_parts, replay_jobs, replayed, summarise_replay
 from .service import Service
-from .training import store_detector, train_detector
+from .training import network_of, store_detector, train_detector
 from .type_fitting import LearnedTypes, Sources, fit_types
 from .type_refit import keep_types
 from .type_sources import LabelledCrop, Source, store_region_crop
@@ -45,7 +45,7 @@ def submit_improvement(
 
     Args:
         learn: inspections, reviewed as good, to train on; by default all false alarms.
-        keep: learn even those that stand out from all other good images, as a defect would.
+        keep: learn even those that stand out from all the others, as a defect would.
         allow_escapes: the confirmed defects that the candidate may pass.
         latest: how many recent parts to replay beside the reviewed ones.
 
@@ -65,10 +65,13 @@ def submit_improvement(
         )
     if picked and not lessons.trained_on:
         raise UsageError(f"version {version.number} came without its training images: train it")
+    lone = [] if keep else uncorroborated(picked)
+    picked = [result for result in picked if result.id not in lone]
     images = [file for file in lessons.trained_on if file not in lessons.retracted]
     payload = {
         "images": [asdict(file) for file in (*images, *map(as_training_image, picked))],
         "learn": [result.id for result in picked],
+        "lone": lone,
         "retracted": [file.name for file in lessons.retracted],
         "boxes": boxes,
         "parts": parts,
@@ -116,31 +119,43 @@ def tighter_limit(parts: Sequence[Replayed], candidate: Contents) -> float | Non
 
 
 def _build(attempt: Attempt, parent: Version) -> dict[str, Any]:
-    service, payload = attempt.service, attempt.job.payload
-    contents, left_out = parent.contents, {}
+    payload = attempt.job.payload
+    contents, images, left_out = parent.contents, None, {}
     if payload["learn"] or payload["retracted"]:
-        detector = train_detector(
-            service,
-            [StoredFile(**image) for image in payload["images"]],
-            (contents.options or {}) | {"keep": payload["keep"]},
-            roi=StoredFile("the region", contents.roi_key) if contents.roi_key else None,
-            progress=lambda share, stage: attempt.progress(_TRAINED * share, stage),
-        )
-        contents = replace(contents, **store_detector(service, detector))
-        first = len(payload["images"]) - len(payload["learn"])
-        left_out = {
-            payload["learn"][outlier.index - first]: outlier.reason
-            for outlier in detector.report.outliers
-            if outlier.index >= first and not payload["keep"]
-        }
+        trained, kept, left_out = _train(attempt, parent)
+        if payload["retracted"] or len(left_out) < len(payload["learn"]):
+            contents, images = trained, kept
     attempt.progress(_TRAINED, "learning the types")
     types, note = _learn_types(attempt, parent, contents)
+    left_out |= dict.fromkeys(payload["lone"], LONE)
     return {
         "contents": asdict(replace(contents, types_key=types.key) if types else contents),
+        "images": images,
         "types": types and {"report": types.report, "sources": types.sources.to_json()},
         "left_out": [{"id": id, "reason": reason} for id, reason in left_out.items()],
         "notes": [note] if note else [],
     }
+
+
+def _train(attempt: Attempt, parent: Version) -> tuple[Contents, list[Any], dict[int, str]]:
+    """The new contents and their images, and why each of the other picked parts was left out."""
+    service, payload, contents = attempt.service, attempt.job.payload, parent.contents
+    detector = train_detector(
+        service,
+        [StoredFile(**image) for image in payload["images"]],
+        (contents.options or {}) | {"keep": payload["keep"]},
+        roi=StoredFile("the region", contents.roi_key) if contents.roi_key else None,
+        progress=lambda share, stage: attempt.progress(_TRAINED * share, stage),
+        network=network_of(service, parent),
+    )
+    first, outliers = len(payload["images"]) - len(payload["learn"]), detector.report.outliers
+    gone = {o.index: o.reason for o in outliers if o.index >= first and not payload["keep"]}
+    # What was left out is no training image, or a later training might take it in unseen.
+    images = [image for index, image in enumerate(payload["images"]) if index not in gone]
+    others = tuple(each for each in outliers if each.index not in gone)
+    report = asdict(replace(detector.report, images=len(images), outliers=others))
+    trained = replace(contents, **store_detector(service, detector) | {"report": report})
+    return trained, images, {payload["learn"][index - first]: why for index, why in gone.items()}
 
 
 def _learn_types(
@@ -189,12 +204,14 @@ def _conclude(
     }
     if result["refusal"]:
         return Done(result)
+    if asdict(candidate) == asdict(parent.contents):
+        return Done(result | {"refusal": f"it learned nothing that version {parent.number} lacks"})
 
     def write(connection: Connection) -> dict[str, Any]:
-        note = f"improved from reviews, with {len(result['learned'])} more good images"
+        note = f"improved from reviews (good images added: {len(result['learned'])})"
         if summary["escapes"]:
-            note += f"; passes {len(summary['escapes'])} confirmed defects"
-        images = [StoredFile(**image) for image in payload["images"]]
+            note += f"; confirmed defects that it passes: {len(summary['escapes'])}"
+        images = memo["images"] and [StoredFile(**image) for image in memo["images"]]
         version = add_version(
             connection, parent.recipe, candidate, note=note, images=images, parent=parent
         )

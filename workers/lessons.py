@@ -6,13 +6,18 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from ..models.detection.records import Verdict
+from ..models.detection.records import Region, Verdict
 from ..models.errors import UsageError
 from ..models.store.recipes import Version, training_images
 from ..models.store.results import Result
 from ..models.store.reviews import Box, Decision, Reviewed, recipe_reviews
 from ..models.store.storage import StoredFile
 from .replay import fits
+
+FAR_OVER = 2.0
+LONE = "it is far over the limit, and no other false alarm has a like region in that place"
+_NEAR = 0.03
+"""Of the image's longer side: how far a part may shift between two photos."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +35,7 @@ class Lessons:
     def picked(self, ids: Collection[int] | None) -> list[Result]:
         """The good parts with these ids; by default the false alarms."""
         if ids is None:
-            return [each.result for each in self.false_alarms]
+            ids = [each.result.id for each in self.false_alarms]
         offered = {each.result.id: each.result for each in (*self.false_alarms, *self.passes)}
         if strangers := sorted(set(ids) - set(offered)):
             raise UsageError(
@@ -74,6 +79,35 @@ def find_lessons(connection: Connection, version: Version) -> Lessons:
         defects=defects,
         retracted=[file for file in trained_on if file.key in defective or file in withdrawn],
     )
+
+
+def uncorroborated(picked: Sequence[Result]) -> list[int]:
+    """The ids of those that are `LONE`: what one wrong key on a plain defect looks like.
+
+    A real change of the part, such as a new stamp, comes back in the same place.
+    """
+
+    def alike(worst: Region, other: Region, slack_px: float) -> bool:
+        across = (worst.x, worst.width, other.x, other.width)
+        down = (worst.y, worst.height, other.y, other.height)
+        return all(
+            abs(start + size / 2 - start_b - size_b / 2) <= max(slack_px, min(size, size_b) / 2)
+            and max(size, size_b) <= 2 * min(size, size_b) + 4
+            for start, size, start_b, size_b in (across, down)
+        )
+
+    return [
+        result.id
+        for result in picked
+        if result.regions
+        and result.regions[0].score >= FAR_OVER
+        and not any(
+            alike(result.regions[0], region, _NEAR * max(result.width or 0, result.height or 0))
+            for other in picked
+            if other is not result
+            for region in other.regions
+        )
+    ]
 
 
 def doubts_since(connection: Connection, candidate: Version, outcome: dict[str, Any]) -> list[int]:

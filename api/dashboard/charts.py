@@ -101,7 +101,7 @@ def drift_chart(trend: Trend) -> Figure:
         {"x": places, "y": trend.medians(), "mode": "lines", "line": middle, "hoverinfo": "skip"},
     ]
     layout = {"showlegend": False, "shapes": shapes, "xaxis": {"visible": False}}
-    return {"data": data, "layout": layout | {"yaxis": {"nticks": 4, "zeroline": False}}}
+    return {"data": data, "layout": layout | {"yaxis": {"nticks": 6, "zeroline": False}}}
 
 
 def spread_chart(spread: ScoreSpread, top: float) -> Figure:
@@ -118,7 +118,10 @@ def spread_chart(spread: ScoreSpread, top: float) -> Figure:
         return {"type": "bar", "name": name, "hoverinfo": "y"} | shown
 
     hatched = {"color": ORANGE, "pattern": {"shape": "/", "fillmode": "overlay", "size": 5}}
-    xaxis = {"range": [0, top + 2 * width], "title": {"text": "Score, in calibrated limits"}}
+    xaxis = {
+        "range": [0, top + 2 * width],
+        "title": {"text": f"Score, in calibrated limits (from {top:g} up in one bar)"},
+    }
     layout = {"barmode": "stack", "xaxis": xaxis, "yaxis": {"title": {"text": "Parts"}}}
     return {"data": [bars("Passed", {"color": BLUE}), bars("Rejected", hatched)], "layout": layout}
 

@@ -49,7 +49,8 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 
 def sentence(text: str) -> str:
     """An error's line, as a sentence."""
-    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
+    first = text[:1].upper() if text[:1].isascii() else text[:1]  # λ is not Λ
+    return first + text[1:] + ("" if text.endswith((".", "?")) else ".")
 
 
 def local(time: datetime | None, zone: tzinfo, form: str = "%d %b %Y, %H:%M:%S") -> str:

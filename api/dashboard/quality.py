@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from ...models.monitoring.control import control_chart
 from ...models.monitoring.drift import WINDOW, Trend, find_drift
 from ...models.store import quality, recent
-from ...models.store.counts import EPOCH
+from ...models.store.counts import clamp
 from ...models.store.periods import Step, fitting_step, period_starts
 from ...models.store.recipes import Version, get_version, training_images
 from ...models.store.results import Filter
@@ -60,11 +60,11 @@ def quality_page(request: Request, here: Here, query: Annotated[QualityQuery, Qu
         if recipe is None:
             return render(request, "no_recipe.html", section="quality")
         wanted = Filter(**query.given(Filter) | {"recipe": recipe})
-        span, until = None, wanted.until or utc_now()
+        span, until = None, clamp(wanted.until or utc_now())
         if wanted.since is None:
             span = query.span or _fitting_span(connection, wanted)
             _, length, step = SPANS[span]
-            since = period_starts(max(until, EPOCH) - length, until, step, zone)[1:2]
+            since = period_starts(until - length, until, step, zone)[1:2]
             wanted = replace(wanted, since=since[0] if since else until)
         else:
             step = fitting_step(until - wanted.since)
@@ -103,10 +103,10 @@ def quality_page(request: Request, here: Here, query: Annotated[QualityQuery, Qu
 
 def _fitting_span(connection: Connection, wanted: Filter) -> str:
     """A day, unless all of its parts came in the last hour, or none came at all."""
-    now = (wanted.until or utc_now()).replace(second=0, microsecond=0)
+    now = clamp(wanted.until or utc_now()).replace(second=0, microsecond=0)
 
     def parts(span: str) -> int:
-        since = max(now, EPOCH) - SPANS[span][1]
+        since = now - SPANS[span][1]
         return quality.totals(connection, replace(wanted, since=since)).total
 
     if not (today := parts("day")):

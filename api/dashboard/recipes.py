@@ -22,9 +22,10 @@ from ...models.store.recipes import (
     training_images,
 )
 from ...models.store.results import Filter
+from ...models.store.reviews import recipe_reviews
 from ...models.store.tables.base import utc_now
 from ...models.tuning.options import TuningOptions
-from ...workers.lessons import find_lessons
+from ...workers.lessons import find_lessons, uncorroborated
 from ...workers.loading import detector_key
 from ..http.context import Here
 from ..http.queries import Name, Number, Parameters
@@ -102,7 +103,7 @@ def _limit(connection: Connection, version: Version) -> dict[str, Any]:
         if each.contents.detector_key == version.contents.detector_key
     }
     scores: dict[bool | None, list[float]] = {True: [], False: [], None: []}
-    for each in find_lessons(connection, version).reviewed:
+    for each in recipe_reviews(connection, version.recipe_id):
         result = each.result
         if result.version_id in scales and result.reason is None and result.score is not None:
             scores[each.review.defective].append(result.score * scales[result.version_id])
@@ -144,7 +145,8 @@ def _types(connection: Connection, version: Version) -> dict[str, Any]:
 @_tab("improve")
 def _improve(connection: Connection, version: Version) -> dict[str, Any]:
     detector_key(version)
-    return {"lessons": find_lessons(connection, version)}
+    lessons = find_lessons(connection, version)
+    return {"lessons": lessons, "lone": uncorroborated(lessons.picked(None))}
 
 
 @router.get("/recipes/compare")

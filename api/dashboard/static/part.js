@@ -6,7 +6,11 @@ if (document.querySelector(".stage")) {
   onChoice("[data-layer]", ({ layer }) => viewer.setLayer(layer));
   document.querySelector("[data-boxes]").onchange = ({ target }) => viewer.port.classList.toggle("bare", !target.checked);
   for (const button of document.querySelectorAll("[data-show]")) {
-    button.onclick = () => viewer.show(boxOf(button.dataset.show), 0.3);
+    button.onclick = () => {
+      const box = boxOf(button.dataset.show);
+      // A speck is judged by what lies around it.
+      viewer.show(box, Math.min(0.4, Math.max(box[2], box[3]) / 100));
+    };
   }
   if (document.getElementById("boxing")) allowBoxing(viewer, document.getElementById("boxing"));
 }

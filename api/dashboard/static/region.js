@@ -2,6 +2,9 @@
 import { uploads } from "./forms.js";
 import { Viewer, onChoice } from "./viewer.js";
 
+// Neither dark nor light, so that it shows on any part.
+const TINT = "#2f6db5";
+
 const viewer = new Viewer(document.querySelector(".viewer"));
 const form = document.getElementById("region");
 const veil = viewer.stage.querySelector("canvas");
@@ -22,15 +25,16 @@ async function loadVeil(url) {
   const pixels = pen.getImageData(...whole);
   for (let at = 0; at < pixels.data.length; at += 4) {
     pixels.data[at + 3] = 255 - pixels.data[at];
-    pixels.data.fill(0, at, at + 3);
   }
   pen.putImageData(pixels, 0, 0);
+  Object.assign(pen, { globalCompositeOperation: "source-in", fillStyle: TINT }).fillRect(...whole);
   return pen.canvas;
 }
 
 function paint() {
   const pen = veil.getContext("2d");
   pen.globalCompositeOperation = "source-over";
+  pen.fillStyle = TINT;
   pen.clearRect(...whole);
   if (stored) pen.drawImage(stored, 0, 0);
   let allInspected = !stored;
@@ -61,12 +65,10 @@ function choose(change) {
 
 uploads.set(form, async () => {
   const pen = blankCanvas().getContext("2d", { alpha: false });
-  pen.fillStyle = "#fff";
-  pen.fillRect(...whole);
-  pen.drawImage(veil, 0, 0);
-  // An ellipse has a soft edge, and a mask has only two values.
-  const pixels = pen.getImageData(...whole);
-  pixels.data.forEach((value, at) => (pixels.data[at] = value < 128 ? 0 : 255));
+  const pixels = veil.getContext("2d").getImageData(...whole);
+  for (let at = 0; at < pixels.data.length; at += 4) {
+    pixels.data.fill(pixels.data[at + 3] < 128 ? 255 : 0, at, at + 3)[at + 3] = 255;
+  }
   pen.putImageData(pixels, 0, 0);
   return [["region.png", await new Promise((resolve) => pen.canvas.toBlob(resolve))]];
 });

@@ -1,0 +1,117 @@
+"""What the pages say, read without a browser."""
+
+import re
+from datetime import timedelta
+from urllib.parse import quote
+
+import pytest
+from sparsight.api.dashboard import formats, line
+from sparsight.models.store.tables.base import utc_now
+from sparsight.workers.waiting import wait_for_job
+
+PAGES = ["/", "/results", "/quality", "/review", "/recipes", "/boundary", "/jobs"]
+TABS = ["overview", "limit", "region", "tune", "types", "improve", "versions", "compare"]
+
+
+def test_on_the_first_day_each_page_says_what_to_do(new_dashboard):
+    admin = new_dashboard.client("admin")
+    for path in PAGES:
+        page = admin.get(path)
+        assert page.status_code == 200, path
+        assert re.search(
+            r"Create a recipe|first recipe|Go to the recipes|Start one|come here", page.text
+        )
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "cause"),
+    [
+        ("/inspections/999999", 404, "no inspection 999999"),
+        ("/jobs/999999", 404, "no job 999999"),
+        ("/quality?recipe=nothing", 404, "no recipe"),
+        ("/recipes/limit?recipe=part&version=9", 404, "no version 9"),
+        ("/results?since=yesterday", 422, "must be a time"),
+        ("/results?cursor=x", 422, "not a cursor"),
+        ("/results?version=1", 422, "needs its recipe"),
+        ("/quality?since=0001-01-01T00:00Z", 200, "Quality"),
+        ("/quality?until=0001-01-01T00:00Z", 200, "No parts in this period"),
+        ("/quality?until=9999-12-31T00:00Z", 200, "No parts in this period"),
+        ("/quality?since=2030-01-01T00:00Z&until=2020-01-01T00:00Z", 200, "No parts in this"),
+    ],
+)
+def test_an_odd_address_gets_a_page_that_names_the_cause(dashboard, path, status, cause):
+    page = dashboard.client("operator").get(path)
+    assert (page.status_code, page.headers["content-type"][:9]) == (status, "text/html")
+    assert cause in page.text
+
+
+def test_an_image_that_could_not_be_inspected_shows_on_every_page(dashboard):
+    admin = dashboard.client("admin")
+    result = [dashboard.inspect(b"no image", name="torn.png", line="torn") for _ in range(3)][-1]
+    assert "Images cannot be inspected" in admin.get("/?line=torn").text
+    assert "Not inspected" in admin.get("/results?verdict=error").text
+    assert "could not be inspected" in admin.get("/jobs").text
+    assert "Inspect it again" in admin.get(f"/inspections/{result.id}").text
+    assert "Confirm" not in admin.get(f"/review?id={result.id}").text
+
+
+def test_a_silent_line_raises_an_alarm(dashboard, photo, monkeypatch):
+    dashboard.inspect(photo(0), line="silent")
+    wall = dashboard.client("line")
+    assert "No image for" not in wall.get("/?line=silent&quiet_s=3000").text
+    monkeypatch.setattr(line, "utc_now", lambda: utc_now() + timedelta(minutes=50))
+    assert "No image for 50 min" in wall.get("/?line=silent").text
+
+
+def test_a_dimming_lamp_is_noticed_while_parts_still_pass(dashboard, photo):
+    for index in range(24):
+        dashboard.inspect(photo(index), line="steady")
+        dashboard.inspect(photo(index, exposure=0.8), line="dimming")
+    operator = dashboard.client("operator")
+    assert "Brightness has drifted" in operator.get("/quality?line=dimming").text
+    assert "Drift: brightness" in operator.get("/?line=dimming").text
+    assert "has drifted" not in operator.get("/quality?line=steady").text
+
+
+def test_times_are_in_the_zone_of_the_visitor(dashboard, photo):
+    result, operator = dashboard.inspect(photo(0)), dashboard.client("operator")
+    for zone, minutes in (("Asia%2FKathmandu", 345), ("Nowhere", 0)):
+        operator.cookies.set("sparsight_zone", zone)
+        shown = f"{result.created_at + timedelta(minutes=minutes):%H:%M:%S}"
+        assert shown in operator.get(f"/inspections/{result.id}").text
+
+
+def test_galleries_load_only_small_pictures_and_pages_keep_their_filters(dashboard, photo):
+    for _ in range(31):
+        dashboard.inspect(photo(0, "melt"), lot="a&b")
+    operator = dashboard.client("operator")
+    first = operator.get("/results", params={"lot": "a&b"}).text
+    assert re.findall(r'src="/api/dashboard/inspections/\d+/(\w+)"', first) == ["thumbnail"] * 30
+    older = re.search(r'rel="next" href="(.*?)"', first)[1].replace("&amp;", "&")
+    assert operator.get(older).text.count("/thumbnail") == 1
+    export = re.search(r'href="([^"]*\.csv[^"]*)"', first)[1]
+    assert len(operator.get(export).text.splitlines()) == 32
+
+
+def test_a_recipe_of_any_name_has_all_its_pages(dashboard, add_recipe):
+    name, admin = "<i>cap</i> 1/2 & 'lid'", dashboard.client("admin")
+    add_recipe(dashboard.service, name)
+    for tab in TABS:
+        page = admin.get(f"/recipes/{tab}", params={"recipe": name})
+        assert (page.status_code, "<i>cap" in page.text) == (200, False), tab
+    still = admin.get(f"/api/dashboard/recipes/{quote(name, safe='')}/versions/1/still")
+    assert still.headers["content-type"] == "image/jpeg"
+
+
+def test_an_evaluation_has_a_page(dashboard, dataset):
+    admin, paths = dashboard.client("admin"), sorted(dataset.glob("[tg][er][so]*/*/*.png"))
+    files = [("files", (str(path.relative_to(dataset)), path.read_bytes())) for path in paths]
+    job_id = admin.post("/api/dashboard/recipes/part/evaluations", files=files).json()["id"]
+    wait_for_job(dashboard.service, job_id)
+    assert "of 6 defective images" in admin.get(f"/jobs/{job_id}").text
+
+
+def test_rounding_never_hides_a_reject_or_moves_a_score_past_the_limit():
+    shares = [formats.percent(share) for share in (0, 1e-5, 0.99999, 1)]
+    assert shares == ["0.0%", "0.1%", "99.9%", "100.0%"]
+    assert (formats.score(0.999), formats.score(1.0)) == ("0.99", "1.00")

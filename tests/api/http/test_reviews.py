@@ -1,0 +1,20 @@
+def test_an_operator_reviews_and_an_admin_improves(api, add_recipe, bad):
+    add_recipe(api.service, "reviewed")
+    inspection = api.inspect(bad, "reviewed")
+    path = f"/inspections/{inspection['id']}"
+
+    def waiting():
+        queue = api.operator.get("/review-queue", params={"recipe": "reviewed"}).json()
+        return [each["id"] for each in queue["inspections"]]
+
+    assert waiting() == [inspection["id"]]
+    outside = {"decision": "missed", "boxes": [{"x": 120, "y": 0, "width": 20, "height": 20}]}
+    assert api.operator.post(f"{path}/reviews", json=outside).status_code == 422
+    assert api.admin.post("/recipes/reviewed/improvements").status_code == 422
+    review = api.operator.post(f"{path}/reviews", json={"decision": "false-alarm"}).json()
+    assert (review["reviewer"], review["defective"], waiting()) == ("the operator", False, [])
+    assert api.operator.get(f"{path}/reviews").json() == {"reviews": [review]}
+    assert api.line.get(path).json() == inspection
+
+    job = api.admin.post("/recipes/reviewed/improvements", params={"wait": 100}).json()
+    assert [each["id"] for each in job["result"]["left_out"]] == [inspection["id"]]
