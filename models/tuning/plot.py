@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, PercentFormatter, ScalarFormatter
+from matplotlib.ticker import LogLocator, PercentFormatter
 
 from .records import Round, Rule
 
@@ -63,7 +63,7 @@ def _draw_search(
     axes.plot(learned, search["accuracy"], "k*", markersize=11, label=f"learned: {learned:g}")
     if not over_sparsity:
         axes.set_xscale("log")
-        axes.xaxis.set_major_formatter(ScalarFormatter())
+        axes.xaxis.set_major_formatter("{x:g}")
     axes.set(title=f"Accuracy against {symbol}", xlabel=symbol, ylabel="weighted accuracy")
 
 
