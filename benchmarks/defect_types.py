@@ -65,7 +65,8 @@ def simulate(folder: Path) -> tuple[Detector, SimulatedPart]:
 def report_overhead(classifier: TypeClassifier, detector: Detector, part: SimulatedPart) -> None:
     shots = [part.render(9000 + index, DEFECT_TYPES[index % 3], strength=0.7) for index in range(5)]
     found = [detector.inspect(shot.image) for shot in shots]
-    five = replace(found[0], regions=tuple(each.regions[0] for each in found))
+    # Equal areas, so that none is taken for a sliver of another and all five are measured.
+    five = replace(found[0], regions=tuple(replace(each.regions[0], area_px=1) for each in found))
     image = shots[0].image
     inspect_ms = cpu_ms(lambda: detector.inspect(image), 20)
     both_ms = []
