@@ -28,7 +28,7 @@ from .datasets import StoredDataset
 from .kinds import Done, FanOut, Kind, Queue
 from .loading import detector_key
 from .service import Service
-from .training import store_detector, train_detector
+from .training import network_of, store_detector, train_detector
 from .tuning_outcome import conclude
 from .tuning_plan import Plan, make_plan, recipe_options
 from .tuning_tasks import judge_jobs, score_job
@@ -182,8 +182,10 @@ def _recalibrate(attempt: Attempt, version: recipes.Version, tuned: Options) -> 
     roi = StoredFile("the region of interest", roi_key) if roi_key else None
     progress(0.0, "")
     # `deep` keeps the network that its file holds, so that a plant need not be online.
-    options = asdict(tuned) | {"network": service.loader.detector(version).network}
-    detector = train_detector(service, images, options, roi=roi, progress=progress)
+    network = network_of(service, version)
+    detector = train_detector(
+        service, images, asdict(tuned), roi=roi, network=network, progress=progress
+    )
     return store_detector(service, detector)
 
 
