@@ -41,7 +41,6 @@ from queries import fill
 
 _REPEATS = 15
 _REVIEWS = 100
-_POLL_S = 1.0
 _PAGES = [
     "/",
     "/?recipe=bracket&line=line+2",
@@ -118,17 +117,18 @@ def pages(folder: Path, sizes: list[int], *, postgresql: bool) -> None:
 
 @contextmanager
 def watching(clients: list[httpx.Client]) -> Iterator[None]:
-    """Each client follows the line page as its script does, out of step with the others."""
+    """Each client follows the line page as its script does."""
     stopping = threading.Event()
 
     def watch(place: int) -> None:
         client, shown = clients[place], None
-        pause_s = _POLL_S * place / len(clients)
+        pause_s = 0.2 * place
         while not stopping.wait(pause_s):
-            [picture] = re.findall(r'src="([^"]+/preview)"', client.get("/").text)
+            page = client.get("/").text
+            [picture] = re.findall(r'src="([^"]+/preview)"', page)
             if picture != shown:
                 client.get(shown := picture).raise_for_status()
-            pause_s = _POLL_S
+            pause_s = int(re.findall(r'data-refresh-ms="(\d+)"', page)[0]) / 1000
 
     with ThreadPoolExecutor(max(len(clients), 1)) as pool:
         watchers = [pool.submit(watch, place) for place in range(len(clients))]
@@ -171,7 +171,8 @@ def screens(folder: Path, *, images: int, rounds: int) -> None:
         f"images a second: {images / alone_s:.1f} alone, {images / watched_s:.1f} with five "
         f"screens ({alone_s / watched_s - 1:+.1%})\nthe server's CPU an image: "
         f"{1000 * alone_cpu_s / images:.1f} ms, {1000 * watched_cpu_s / images:.1f} ms "
-        f"({watched_cpu_s / alone_cpu_s - 1:+.1%})"
+        f"({watched_cpu_s / alone_cpu_s - 1:+.1%})\nthe screens take "
+        f"{1000 * (watched_cpu_s - alone_cpu_s) / watched_s:.0f} ms of CPU a second"
     )
 
 

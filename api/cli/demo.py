@@ -79,7 +79,7 @@ def _learn(service: Service, part: SimulatedPart, images: Path) -> None:
     say()
     labelled = hand_in_dataset(service, images)
     tuned = follow(service, submit_tuning(service, RECIPE, labelled, _TUNING), "Tuning")
-    fate = "active" if tuned["activated"] else "not activated"
+    fate = "active" if tuned["activated"] else "no better, so it is not activated"
     say(
         f"Tuned: a weighted pixel accuracy of {tuned['accuracy_after']:.3f} on held-back images, "
         f"from {tuned['accuracy_before']:.3f}. Version {tuned['version']} is {fate}."

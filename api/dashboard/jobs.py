@@ -47,7 +47,7 @@ def jobs_page(request: Request, here: Here, query: Annotated[JobsQuery, Query()]
         jobs = list_jobs(
             connection,
             kinds=TITLES,
-            states=query.state and [query.state],
+            states=[query.state] if query.state else None,
             before_id=query.before,
             limit=_PAGE_SIZE + 1,
         )

@@ -34,7 +34,7 @@ _RIBBON = 40
 _REJECTS = 4
 _ARRIVALS = 200
 _PIXELS_PER_SECOND = 2e6
-"""Drawing a part costs by its size, so larger ones stay on the screen for longer."""
+"""Drawing a part costs by its size, so a large one stays on the screen for longer."""
 _FRESH_S = (1.0, 5.0)
 _OUTPUT_LATE_S = 60
 
@@ -59,16 +59,18 @@ class SharedViews:
         self._views: dict[Hashable, _Shared] = {}
 
     def get(self, key: Hashable, look: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        """The view, with `refresh_ms`: when the next one is due, and so when to ask again."""
         with self._lock:
-            now_s = time.monotonic()
-            self._views = {k: view for k, view in self._views.items() if view.until_s > now_s}
-            if key not in self._views:
+            now_s, view = time.monotonic(), self._views.get(key)
+            if view is None or view.until_s <= now_s or view.values["latest"] is None:
                 values = look()
                 part = values["latest"]
-                pixels = part.width * part.height if part and part.width else 0
+                new = part and (view is None or view.values["latest"] != part)
+                pixels = part.width * part.height if new and part.width else 0
                 fresh_s = min(max(pixels / _PIXELS_PER_SECOND, _FRESH_S[0]), _FRESH_S[1])
-                self._views[key] = _Shared(values, now_s + fresh_s if part else now_s)
-            return self._views[key].values
+                self._views = {k: v for k, v in self._views.items() if v.until_s > now_s - 60}
+                view = self._views[key] = _Shared(values, now_s + fresh_s)
+            return view.values | {"refresh_ms": round(1000 * (view.until_s - now_s)) + 20}
 
 
 @router.get("/")

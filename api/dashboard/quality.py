@@ -59,7 +59,7 @@ def quality_page(request: Request, here: Here, query: Annotated[QualityQuery, Qu
         recipe = query.recipe or usual_recipe(connection)
         if recipe is None:
             return render(request, "no_recipe.html", section="quality")
-        wanted = Filter(**query.given(Filter) | {"recipe": recipe})
+        wanted = replace(query.to_filter(), recipe=recipe)
         span, until = None, clamp(wanted.until or utc_now())
         if wanted.since is None:
             span = query.span or _fitting_span(connection, wanted)

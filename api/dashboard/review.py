@@ -1,6 +1,6 @@
 """The review page: one part at a time, in the order in which a person's word is worth most."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 from pydantic import Field
@@ -35,7 +35,7 @@ def review_page(request: Request, here: Here, query: Annotated[ReviewQuery, Quer
         current = query.id or next(iter(ids), None)
         at = ids.index(current) if current in ids else None
         following = queue.cases if at is None else (*queue.cases[at + 1 :], *queue.cases[:at])
-        part = {"result": None}
+        part: dict[str, Any] = {"result": None}
         if current is not None:
             part = describe(here.service, connection, get_results(connection, [current])[0])
         return render(

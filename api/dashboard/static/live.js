@@ -2,7 +2,8 @@
 // have changed. Once it has other parts, or no longer asks for this, it is loaded afresh.
 
 const PATIENCE_MS = 8000;
-const period = Number(document.body.dataset.refreshMs);
+const IDLE_MS = 1000;
+let period = Number(document.body.dataset.refreshMs);
 const partsOf = (page) => new Map([...page.querySelectorAll("[data-live]")].map((part) => [part.id, part]));
 const shown = new Map([...partsOf(document)].map(([id, part]) => [id, part.outerHTML]));
 
@@ -14,6 +15,7 @@ async function refresh() {
   if (!page.body.dataset.refreshMs || [...parts.keys()].join() !== [...shown.keys()].join()) {
     return location.reload();
   }
+  period = Number(page.body.dataset.refreshMs);
   const changed = [...parts.values()].filter((part) => part.outerHTML !== shown.get(part.id));
   for (const part of changed) shown.set(part.id, part.outerHTML);
   // A new verdict and its picture appear together.
@@ -40,7 +42,8 @@ async function keepCurrent() {
     const offline = await refresh().then(() => false, () => true);
     document.getElementById("offline").hidden = !offline;
     document.body.classList.toggle("offline", offline);
-  }
+    if (offline) period = IDLE_MS;
+  } else period = IDLE_MS;
   setTimeout(keepCurrent, period);
 }
 
