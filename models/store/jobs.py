@@ -140,7 +140,9 @@ def list_jobs(
     if kinds is not None:
         query = query.where(jobs.c.kind.in_(kinds))
     if states is not None:
-        query = query.where(jobs.c.state.in_(states))
+        # Nearly all jobs are finished inspections: a cast keeps SQLite off the state's index.
+        rare = kinds is not None and "inspect" not in kinds
+        query = query.where((sa.cast(jobs.c.state, sa.Text) if rare else jobs.c.state).in_(states))
     if before_id is not None:
         query = query.where(jobs.c.id < before_id)
     return [
