@@ -122,8 +122,8 @@ class Explanation:
         )
 
     def _is_unlike(self) -> bool:
-        if self._view.match < 0.5 * self._viewer.good_match:
-            return True
+        if self._viewer.aligner is not None:
+            return self._view.match < 0.5 * self._viewer.good_match
         return any(
             np.count_nonzero(layer.values >= layer.bar) > _UNLIKE_SHARE * layer.values.size
             for layer in self._layers

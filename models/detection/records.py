@@ -41,7 +41,10 @@ class Pose:
 
 @dataclass(frozen=True)
 class Inspection:
-    """One image's result. A pass has no regions; a reject has at least one, worst first."""
+    """One image's result. A reject has at least one region, worst first.
+
+    A pass has none, unless they were all typed as false alarms and the user lets those pass.
+    """
 
     verdict: Verdict
     score: float

@@ -11,6 +11,7 @@ import numpy as np
 from .bands import magnitude
 from .grids import resample, translation
 from .heat import LEVELS_PER_LIMIT, quantise, to_image
+from .merging import length, reconcile
 from .model import Layer, Source
 from .options import Options
 from .records import Region
@@ -23,7 +24,6 @@ _LOWEST_OUTLINE = 0.6
 """Of the limit. Below it lies the noise of good parts, whatever equation (4) says."""
 _HALO_CELLS = 3
 """How far the local codes smear a small defect."""
-_CLEAR_SCORE = 1.5
 
 
 @dataclass(frozen=True)
@@ -62,14 +62,14 @@ def find_regions(
             score = max(float(layer.heat(np.array(patch.peak * layer.bar))), 1.0)
             region = _outline(strength, placed, view.image_shape, score)
             (broad if layer.source is Source.LOCAL else sharp).append(region)
-            counted += _length(region) >= least_px
+            counted += length(region) >= least_px
             if counted == MAX_REGIONS:
                 break
         if layer.source is Source.LOCAL:
             halo_px = _HALO_CELLS * cell_px
-    regions = sorted(_reconcile(sharp, broad, halo_px), key=lambda region: -region.score)
-    longest_dropped = max((_length(r) for r in regions if _length(r) < least_px), default=0)
-    return [r for r in regions if _length(r) >= least_px][:MAX_REGIONS], longest_dropped
+    regions = sorted(reconcile(sharp, broad, halo_px), key=lambda region: -region.score)
+    longest_dropped = max((length(r) for r in regions if length(r) < least_px), default=0)
+    return [r for r in regions if length(r) >= least_px][:MAX_REGIONS], longest_dropped
 
 
 def _merged(layers: Sequence[Layer]) -> Iterator[tuple[Layer, np.ndarray]]:
@@ -147,38 +147,3 @@ def _bounds(matrix: np.ndarray, shape: tuple[int, ...], within: tuple[int, int])
     right = min(max(math.ceil(max(xs)), left), within[1] - 1)
     bottom = min(max(math.ceil(max(ys)), top), within[0] - 1)
     return left, top, right - left + 1, bottom - top + 1
-
-
-def _reconcile(sharp: list[Region], broad: list[Region], halo_px: float) -> list[Region]:
-    """Report a defect that both kinds of map see once: by its pixels, if they account for it."""
-    kept = []
-    for region in broad:
-        touching = [each for each in sharp if _overlap(each, region)]
-        if touching and max(each.score for each in touching) >= min(region.score, _CLEAR_SCORE):
-            boxes = np.array([_corners(each) for each in touching])
-            box = np.array(_corners(region))
-            beyond = np.concatenate([boxes[:, :2].min(0) - box[:2], box[2:] - boxes[:, 2:].max(0)])
-            if beyond.max() <= halo_px:
-                worst = max(touching, key=lambda each: each.score)
-                raised = replace(worst, score=max(worst.score, region.score))
-                sharp = [raised if each is worst else each for each in sharp]
-                continue
-        pieces = [
-            each for each in touching if 2 * _overlap(each, region) >= each.width * each.height
-        ]
-        sharp = [each for each in sharp if not any(each is piece for piece in pieces)]
-        kept.append(replace(region, score=max(each.score for each in (region, *pieces))))
-    return kept + sharp
-
-
-def _corners(region: Region) -> tuple[int, int, int, int]:
-    return region.x, region.y, region.x + region.width, region.y + region.height
-
-
-def _overlap(first: Region, second: Region) -> int:
-    a, b = _corners(first), _corners(second)
-    return max(min(a[2], b[2]) - max(a[0], b[0]), 0) * max(min(a[3], b[3]) - max(a[1], b[1]), 0)
-
-
-def _length(region: Region) -> int:
-    return max(region.width, region.height)

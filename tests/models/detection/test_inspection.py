@@ -78,7 +78,15 @@ def test_thousands_of_specks_give_the_worst_regions_only(sparse, fresh):
     scores = [region.score for region in inspection.regions]
     assert inspection.verdict is Verdict.REJECT
     assert scores == sorted(scores, reverse=True)
+    assert inspection.reason is None
     assert 1 <= len(scores) <= MAX_REGIONS
+
+
+def test_the_pieces_of_one_defect_are_one_region_and_separate_defects_two(sparse, fresh):
+    dashes = spotted(spotted(fresh), left=264)
+    inspection = sparse.inspect(spotted(dashes, left=330, top=300))
+    assert len(inspection.regions) == 2
+    assert boxed_tightly(inspection, (250, 120, 272, 128))
 
 
 FAULTS = {

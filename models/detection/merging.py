@@ -1,0 +1,74 @@
+"""One region for each defect, from the pieces that the maps see of it."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from .records import Region
+
+_CLEAR_SCORE = 1.5
+_MOST_GATHERED = 1024
+_REACH = 0.5
+"""Of a piece's longer side: pieces whose boxes then meet are one defect."""
+
+
+def reconcile(sharp: list[Region], broad: list[Region], halo_px: float) -> list[Region]:
+    """Report a defect that both kinds of map see once: by its pixels, if they account for it."""
+    sharp, kept = _gathered(sharp[:_MOST_GATHERED]) + sharp[_MOST_GATHERED:], []
+    for region in broad:
+        touching = [each for each in sharp if _overlap(each, region)]
+        if touching and max(each.score for each in touching) >= min(region.score, _CLEAR_SCORE):
+            boxes = np.array([_corners(each) for each in touching])
+            box = np.array(_corners(region))
+            beyond = np.concatenate([boxes[:, :2].min(0) - box[:2], box[2:] - boxes[:, 2:].max(0)])
+            if beyond.max() <= halo_px:
+                worst = max(touching, key=lambda each: each.score)
+                raised = replace(worst, score=max(worst.score, region.score))
+                sharp = [raised if each is worst else each for each in sharp]
+                continue
+        pieces = [
+            each for each in touching if 2 * _overlap(each, region) >= each.width * each.height
+        ]
+        sharp = [each for each in sharp if not any(each is piece for piece in pieces)]
+        kept.append(replace(region, score=max(each.score for each in (region, *pieces))))
+    return kept + sharp
+
+
+def _gathered(pieces: list[Region]) -> list[Region]:
+    """A faint or streaky defect reaches the limit in several places."""
+    if len(pieces) < 2:
+        return pieces
+    reach = np.array([[_REACH * length(piece) + 2] for piece in pieces])
+    boxes = np.array([_corners(piece) for piece in pieces]) + reach * (-1, -1, 1, 1)
+    before = (boxes[:, None, :2] < boxes[None, :, 2:]).all(axis=2)
+    meet, group = before & before.T, np.arange(len(pieces))
+    while not np.array_equal(lowest := np.where(meet, group, len(pieces)).min(axis=1), group):
+        group = lowest[lowest]
+    return [_joined([pieces[n] for n in np.flatnonzero(group == g)]) for g in np.unique(group)]
+
+
+def _joined(pieces: list[Region]) -> Region:
+    boxes = np.array([_corners(piece) for piece in pieces])
+    left, top, right, bottom = (
+        *boxes[:, :2].min(axis=0).tolist(),
+        *boxes[:, 2:].max(axis=0).tolist(),
+    )
+    outline = np.zeros((bottom - top, right - left), np.bool_)
+    for piece, (x0, y0, x1, y1) in zip(pieces, boxes - (left, top, left, top), strict=True):
+        outline[y0:y1, x0:x1] |= piece.outline
+    score, area_px = max(piece.score for piece in pieces), int(np.count_nonzero(outline))
+    return Region(left, top, right - left, bottom - top, area_px, score, outline=outline)
+
+
+def _corners(region: Region) -> tuple[int, int, int, int]:
+    return region.x, region.y, region.x + region.width, region.y + region.height
+
+
+def _overlap(first: Region, second: Region) -> int:
+    a, b = _corners(first), _corners(second)
+    return max(min(a[2], b[2]) - max(a[0], b[0]), 0) * max(min(a[3], b[3]) - max(a[1], b[1]), 0)
+
+
+def length(region: Region) -> int:
+    return max(region.width, region.height)
