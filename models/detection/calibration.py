@@ -77,13 +77,12 @@ class Calibration:
         fences = [outlier_fence(column, _FENCE_STEPS[source]) for column, source in columns]
         scores = (self.peaks / np.maximum(fences, self.floors)).max(axis=1)
         scores[np.isin(self.images, self.pixels.variants)] /= _VARIANT_ALLOWANCE
-        return [
-            Outlier(
-                self.images[n], self.survey.names[self.images[n]], float(scores[n]), _STANDS_OUT
-            )
-            for n in np.argsort(-scores)
-            if scores[n] > 1
+        found = [
+            Outlier(index, self.survey.names[index], float(score), _STANDS_OUT)
+            for index, score in zip(self.images, scores, strict=True)
+            if score > 1
         ]
+        return sorted(found, key=lambda outlier: -outlier.score)
 
 
 def calibrate(

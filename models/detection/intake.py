@@ -57,7 +57,7 @@ class Format:
             if not self.ignores_colour and _has_colour(image):
                 raise ImageError("the image is in colour, but the recipe is for grey images")
             image = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-        if self.white < np.iinfo(image.dtype).max and image.max() > self.white:
+        if self.white.bit_length() < self.container_bits and image.max() > self.white:
             if image.mean() > self.white:
                 raise ImageError(
                     f"the image has values up to {image.max()}, but the recipe is for "

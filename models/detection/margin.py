@@ -55,7 +55,7 @@ def _spots(
     """A map of contrasts outside the `known` spans, and the rows and columns where it has any."""
     levels = viewer.format.white / 255
     contrast = np.zeros(image.shape[:2], np.float32)
-    grey = np.require(to_grey(image), requirements="CW")
+    grey = np.require(to_grey(image), requirements=("C", "W"))
     found = _ring_contrast(grey, known, 0.6 * _LEAST_CONTRAST * levels, contrast)
     spots = np.unravel_index(found, contrast.shape)
     contrast[spots] /= levels

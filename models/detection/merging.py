@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from .records import Region
@@ -56,7 +55,7 @@ def _joined(pieces: list[Region]) -> Region:
     )
     outline = np.zeros((bottom - top, right - left), np.bool_)
     for piece, (x0, y0, x1, y1) in zip(pieces, boxes - (left, top, left, top), strict=True):
-        outline[y0:y1, x0:x1] |= piece.outline
+        outline[y0:y1, x0:x1] |= np.asarray(piece.outline)
     score, area_px = max(piece.score for piece in pieces), int(np.count_nonzero(outline))
     return Region(left, top, right - left, bottom - top, area_px, score, outline=outline)
 

@@ -104,10 +104,10 @@ class Network:
 
     def _request(self, shape: tuple[int, ...]) -> Any:
         """Each thread runs the network on one core of its own."""
-        requests = vars(self._local)
-        if shape not in requests:
-            requests[shape] = _compile(self, shape).create_infer_request()
-        return requests[shape]
+        if getattr(self._local, "shape", None) != shape:
+            self._local.request = _compile(self, shape).create_infer_request()
+            self._local.shape = shape
+        return self._local.request
 
     @cached_property
     def _local(self) -> threading.local:
@@ -156,7 +156,8 @@ def _compile(network: Network, shape: tuple[int, ...]) -> Any:
         "INFERENCE_PRECISION_HINT": "f32",
         "ENABLE_CPU_PINNING": False,
     }
-    return openvino.Core().compile_model(openvino.Model(outputs, [image]), "CPU", settings)
+    model = openvino.Model(outputs, [image])  # pyright: ignore[reportGeneralTypeIssues]
+    return openvino.Core().compile_model(model, "CPU", settings)
 
 
 def _download(name: str) -> Path:

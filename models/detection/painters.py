@@ -27,7 +27,8 @@ def scratch(window: np.ndarray, white: int, rng: np.random.Generator) -> None:
     size, turn = len(window), rng.uniform(0, np.pi)
     ends = size / 2 + np.outer((-0.45, 0.45), (np.cos(turn), np.sin(turn))) * size
     cover = np.zeros((size, size), np.uint8)
-    cv2.line(cover, *map(tuple, ends.astype(int).tolist()), 255, max(size // 16, 1), cv2.LINE_AA)
+    start, end = ends.astype(int).tolist()
+    cv2.line(cover, start, end, 255, max(size // 16, 1), cv2.LINE_AA)
     _shade(window, cover / np.float32(255), rng.uniform(25, 100), white, rng)
 
 

@@ -1,5 +1,6 @@
 """The global dictionary, and what its residual reaches on good images that it leaves out."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -114,7 +115,7 @@ def stack_atoms(survey: Survey, owners: Sequence[int], *, whole: bool) -> np.nda
 
 def _dictionary(survey: Survey, images: list[int], apart: np.ndarray) -> Dictionary:
     viewer, form = survey.viewer, survey.viewer.format
-    atom_bytes = np.prod(viewer.canvas) * (3 if form.colour else 1) * form.container_bits // 8
+    atom_bytes = math.prod(viewer.canvas) * (3 if form.colour else 1) * form.container_bits // 8
     count = min(survey.options.max_atoms, max(_ATOM_BYTES // atom_bytes, _LEAST_ATOMS))
     owners = [images[n] for n in cover(apart, count)]
     cells = np.array([survey.glimpses[index].cells for index in owners])

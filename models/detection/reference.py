@@ -25,7 +25,7 @@ def fit_viewer(sample: Sequence[np.ndarray], options: Options, roi: np.ndarray |
     """`sample` holds valid images, and is read several times, one image at a time."""
     as_printed = options.method.as_printed
     form = Format.of(sample, ignores_colour=as_printed)
-    canvas = form.shape if options.resolution is None else (options.resolution,) * 2
+    canvas = form.shape if options.resolution is None else (options.resolution, options.resolution)
     halved = canvas[0] * canvas[1] > _HALVED_ABOVE_PX and min(canvas) >= 64 and not as_printed
     return Viewer(
         form,

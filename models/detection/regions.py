@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -100,7 +100,7 @@ def _patches(heat: np.ndarray, options: Options) -> Iterator[_Patch]:
     # Rounding to float32 must not lose the peak that rejected the image.
     hot = heat >= 1 - 1e-6
     peaks = np.zeros(count, np.float32)
-    np.maximum.at(peaks, labels[hot], heat[hot])
+    np.maximum.at(peaks, labels[hot].astype(np.intp), heat[hot])
     for label in np.argsort(-peaks, kind="stable")[: np.count_nonzero(peaks)]:
         x, y, width, height = stats[label, :4].tolist()
         box = np.s_[y : y + height, x : x + width]

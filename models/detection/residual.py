@@ -38,7 +38,7 @@ class Dictionary:
 
     def residual(self, viewer: Viewer, view: View, code: np.ndarray) -> np.ndarray:
         """e′ on the fine grid, as float32 in grey levels out of 255; zero where nothing is seen."""
-        whole = (0, 0, *viewer.fine_shape[::-1])
+        whole = (0, 0, viewer.fine_shape[1], viewer.fine_shape[0])
         return self._subtract(
             viewer, view.fine, view.spans, view.gain, code, self.fine, viewer.fine_roi, whole
         )

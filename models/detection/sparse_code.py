@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import highspy
@@ -59,7 +60,7 @@ class SparseCoder:
         """What to multiply each stored image by: D′ is scaled by its small twin's norm."""
         return code / self.norms
 
-    def _model(self) -> highspy.Highs:
+    def _model(self) -> Any:
         if not hasattr(self._local, "model"):
             self._local.model = _dual_program(self.dictionary)
         return self._local.model

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -46,7 +47,7 @@ class Tally:
     def allow(self, residuals: Sequence[np.ndarray]) -> None:
         """Widen the spread wherever these maps, of good parts that are hard to match, need it."""
         if residuals:
-            squares = sum(np.square(each) for each in residuals) / np.float32(len(residuals))
+            squares = reduce(np.add, map(np.square, residuals)) / np.float32(len(residuals))
             np.maximum(self._least_squares, _smooth(squares), out=self._least_squares)
 
     def spread(self, without: np.ndarray | None = None) -> Spread:

@@ -60,7 +60,7 @@ def classify(
     longer = np.maximum(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT])
     counts = (longer >= min_size_px) & (longer <= max_size_px)
     counts[0] = False
-    return counts[labels]
+    return counts[np.asarray(labels, np.int32)]
 
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = range(4)
