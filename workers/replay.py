@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from statistics import median
 from typing import Any
 
 from sqlalchemy import Connection
@@ -86,9 +87,14 @@ def replayed(children: Sequence[Job]) -> list[Replayed]:
 
 def summarise_replay(children: Sequence[Job]) -> dict[str, Any]:
     """`escapes` are the confirmed defects that the other version passes; `unchecked`, any that
-    could not be replayed."""
+    could not be replayed. A `score_ratio` under 1 means that it is less sensitive."""
     parts = replayed(children)
     failed = [job for job in children if job.state is not State.DONE]
+
+    # Parts that were learned score about zero, and say nothing of the limit.
+    ratios = [
+        p.score_after / p.score_before for p in parts if p.defective is not False and p.score_before
+    ]
 
     def tally(side: str) -> dict[str, int]:
         passes = [part for part in parts if getattr(part, side) == Verdict.PASS]
@@ -105,6 +111,7 @@ def summarise_replay(children: Sequence[Job]) -> dict[str, Any]:
         "good": sum(part.defective is False for part in parts),
         "before": tally("before"),
         "after": tally("after"),
+        "score_ratio": median(ratios) if ratios else None,
         "changes": [vars(part) for part in parts if part.before != part.after],
         "escapes": [vars(part) for part in parts if part.defective and part.after == Verdict.PASS],
         "unchecked": [job.payload["id"] for job in failed if job.payload["defective"]],

@@ -33,7 +33,7 @@ router = page_router(ANY_ROLE)
 _RIBBON = 40
 _REJECTS = 4
 _ARRIVALS = 200
-_PIXELS_PER_SECOND = 2e6
+_PIXELS_PER_SECOND = 1.25e6
 """Drawing a part costs by its size, so a large one stays on the screen for longer."""
 _FRESH_S = (1.0, 5.0)
 _OUTPUT_LATE_S = 60

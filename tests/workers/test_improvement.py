@@ -142,6 +142,7 @@ def test_a_missed_defect_lowers_the_limit(plant):
     job_id = submit_comparison(plant.service, plant.version(3), plant.version(2))
     back = result_of(wait_for_job(plant.service, job_id))
     assert [part["id"] for part in back["escapes"]] == [missed.id]
+    assert back["score_ratio"] == pytest.approx(1 / (1.2 * 1.03), rel=0.01)
 
 
 def test_the_limit_is_lowered_neither_into_the_good_parts_nor_to_hide_a_new_escape():

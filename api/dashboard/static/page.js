@@ -18,7 +18,7 @@ addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || (typing && key !== "escape")) return;
   if (key === "enter" && event.target.matches("a, button, summary")) return;
   const button = [...document.querySelectorAll("[data-key]")].find(
-    (each) => each.dataset.key.split(" ").includes(key) && each.offsetParent !== null,
+    (each) => each.dataset.key.split(" ").includes(key) && each.offsetParent !== null && !each.closest("[inert]"),
   );
   if (!button) return;
   event.preventDefault();

@@ -30,12 +30,17 @@ function allowBoxing(viewer, form) {
 
   function setBoxing(on) {
     form.hidden = !on;
-    document.getElementById("decisions").hidden = on;
+    decisions.hidden = on;
     for (const mark of marks.splice(0)) mark.remove();
     viewer.setDrawing(on ? (box) => marks.push(viewer.addBox(box)) && update() : null);
     viewer.port.focus();
     update();
   }
+
+  // A second press of a key must not review the next part before it can be seen.
+  const decisions = document.getElementById("decisions");
+  decisions.inert = !viewer.image.complete;
+  for (const name of ["load", "error"]) viewer.image.addEventListener(name, () => (decisions.inert = false));
 
   document.getElementById("start-boxing").onclick = () => setBoxing(true);
   form.onreset = () => setBoxing(false);
