@@ -18,7 +18,7 @@ from ..models.store.jobs import NewJob, get_job
 from ..models.store.storage import StoredFile
 from ..models.store.tuning import add_rounds, add_run, latest_run
 from ..models.store.tuning_tables import copy_tables, read_tables
-from ..models.tuning.learning import run_ahead
+from ..models.tuning.learning import answers, faster_rival, run_ahead, worth_keeping
 from ..models.tuning.limit import HIGHEST_SCALE, LOWEST_SCALE, choose_limit, trade_off
 from ..models.tuning.options import TuningOptions
 from ..models.tuning.search import Search, start_searches
@@ -141,10 +141,14 @@ def _search(attempt: Attempt, plan: Plan, memo: dict[str, Any]) -> FanOut:
         images=plan.searched,
         accuracies=step.accuracies,
     )
-    best = step.best
-    if step.wanted or judges:
+    best, wanted, reach, rival = step.best, step.wanted, step.reach, None
+    if best is not None and not wanted and (rival := faster_rival(best, recipe.sparsity, options)):
+        reach = rival.cut
+        unscored = (i for i in plan.searched if not answers(tables, rival.sparsity, i, reach))
+        wanted = {image: [rival.sparsity] for image in unscored}
+    if wanted or judges:
         slots = sum(each.slots for each in workers if Queue.BATCH in each.queues)
-        scores = [score_job(plan, *task, step.reach) for task in share_out(step.wanted, slots or 1)]
+        scores = [score_job(plan, *task, reach) for task in share_out(wanted, slots or 1)]
         stage = "scoring the images"
         if best is not None:
             stage = f"best so far {best.accuracy:.4f} at {best.candidate}"
@@ -152,17 +156,20 @@ def _search(attempt: Attempt, plan: Plan, memo: dict[str, Any]) -> FanOut:
         begins, ends = (_SEARCHED * (1 - 0.7**done) for done in (job.round, job.round + 1))
         return FanOut([*scores, *judges], memo, stage, (begins, ends), write)
 
+    learned = None
     if best is not None:
+        learned = worth_keeping(best, rival, tables, options.beta)
         answer = tables[best.candidate.sparsity].values()
         evaluated = [(image, t.code_digest) for by in tables.values() for image, t in by.items()]
         memo["search"] = {
+            "sparsity": best.candidate.sparsity,
             "accuracy": best.accuracy,
             "empty_mask_accuracy": fmean(table.accuracy_at(0, options.beta) for table in answer),
             "rounds": memo["rounds"],
             "evaluations": len(evaluated),
             "tables": len(set(evaluated)),
         }
-    tuned = options.applied(recipe, best.candidate if best else None)
+    tuned = options.applied(recipe, learned)
     memo["learned"] = {} if tuned == recipe else _recalibrate(attempt, version, tuned)
     memo["step"] = "limit"
     key = memo["learned"].get("detector_key") or detector_key(version)

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from ..models.detection.detector import Detector
 from ..models.store import recipes
 from ..models.store.tuning_tables import drop_older_tables
-from ..models.tuning.holdout import objections
+from ..models.tuning.holdout import NEGLIGIBLE_GAIN, objections
 from ..models.tuning.limit import allowed_escapes
 from ..models.tuning.options import tuned_parameters, what_applies
 from .attempt import Attempt
@@ -25,8 +25,16 @@ def conclude(attempt: Attempt, plan: Plan, memo: dict[str, Any]) -> Done:
     judged = [child.result for child in attempt.children()]
     before, after = standing(memo["before"]), standing(judged)
     notes, kept = [*plan.notes, *_limit_notes(plan)], None
-    if memo["learned"]:
-        detector = service.loader.model(memo["learned"]["detector_key"], Detector.load)
+    if memo.get("search") and memo["search"]["sparsity"] != (contents.options or {})["sparsity"]:
+        notes.append(
+            f"the search found λ {memo['search']['sparsity']:g}, which is slower and gains under "
+            f"{NEGLIGIBLE_GAIN} in accuracy, so the recipe keeps its own"
+        )
+    if contents.pass_false_alarms:
+        notes.append("the verdicts are the detector's, before false alarms are let pass")
+    # A limit alone moves the outlines too, and decides which false alarms there are to learn.
+    if contents != parent.contents:
+        detector = service.loader.model(str(contents.detector_key), Detector.load)
         kept = keep_types(
             service,
             parent,
@@ -72,6 +80,8 @@ def conclude(attempt: Attempt, plan: Plan, memo: dict[str, Any]) -> Done:
             "empty_mask_accuracy": standing(judged, "empty_mask_accuracy").accuracy,
             "verdicts_before": asdict(before.verdicts),
             "verdicts_after": asdict(after.verdicts),
+            "atoms_before": before.atoms,
+            "atoms_after": after.atoms,
             "search": memo.get("search"),
             "trade_off": memo["trade_off"],
             "images": {

@@ -60,10 +60,11 @@ def standing(judged: Sequence[Mapping[str, Any]], measure: str = "accuracy") -> 
         false_rejects=sum(each["rejected"] for each in good),
         good=len(good),
     )
+    atoms = fmean(each["atoms"] for each in judged)
     # Good images alone would score an empty mask as perfect.
     if not any(measure in each for each in defective):
-        return Standing(None, verdicts)
-    return Standing(fmean(each[measure] for each in judged if measure in each), verdicts)
+        return Standing(None, verdicts, atoms)
+    return Standing(fmean(each[measure] for each in judged if measure in each), verdicts, atoms)
 
 
 def _score(attempt: Attempt) -> Done | FanOut:
@@ -113,12 +114,14 @@ def _judge(attempt: Attempt) -> Done:
     image = load_image(service, sample.file)
     explanation = detector.with_limit(payload["limit_scale"]).explain(image)
     inspection = explanation.inspection
+    code = detector.code(detector.view(image), detector.options.sparsity)
     result = {
         "image": payload["image"],
         "good": sample.defect_type is None,
         "rejected": inspection.verdict is not Verdict.PASS,
         # A frame that is rejected as a whole is rejected at any limit.
         "score": None if inspection.reason else float(inspection.score),
+        "atoms": int(np.count_nonzero(code)),
     }
     if (beta := payload["beta"]) is not None:
         truth = load_truth(service, sample, image.shape)

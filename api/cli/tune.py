@@ -127,6 +127,8 @@ def _print_outcome(result: dict[str, Any]) -> None:
     for errors, among in (("escapes", "defective"), ("false_rejects", "good")):
         label = f"held-back {errors.replace('_', ' ')}"
         rows.append([label, *(f"{side[errors]} of {side[among]}" for side in sides)])
+    atoms = (f"{result[f'atoms_{when}']:.1f}" for when in ("before", "after"))
+    rows.append(["atoms in use (more is slower)", *atoms])
     print_table(["", f"version {result['parent']}", f"version {number}"], rows)
     say()
     say(f"{counted(images['tuning'], 'image')} tuned it and {images['held_back']} were held back.")

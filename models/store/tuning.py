@@ -80,20 +80,3 @@ def list_rounds(connection: sa.Connection, job_id: int) -> list[Round]:
 
     grouped = groupby(connection.execute(query), lambda row: (row[0], row[1], row[2]))
     return [Round(*head, tuple(map(trial, rows))) for head, rows in grouped]
-
-
-def image_accuracies(
-    connection: sa.Connection, job_id: int, round_number: int
-) -> dict[str, list[float]]:
-    """Each searched image's accuracy under each candidate of one round."""
-    images, own = tuning_images.c, tuning_accuracies.c
-    query = (
-        sa.select(images.name, own.accuracy)
-        .where(images.job_id == job_id, own.job_id == job_id, own.image == images.image)
-        .where(own.round == round_number)
-        .order_by(own.image, own.candidate)
-    )
-    found: dict[str, list[float]] = {}
-    for name, accuracy in connection.execute(query):
-        found.setdefault(name, []).append(accuracy)
-    return found

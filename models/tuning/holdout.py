@@ -7,6 +7,11 @@ from dataclasses import dataclass
 from .limit import Verdicts
 from .options import TuningOptions
 
+NEGLIGIBLE_GAIN = 0.01
+"""Of accuracy: too little to pay for a slower inspection."""
+_FEW_ATOMS = 4
+"""So many more are not felt, whatever the ratio."""
+
 
 @dataclass(frozen=True)
 class Labelled:
@@ -24,6 +29,8 @@ class Standing:
 
     accuracy: float | None
     verdicts: Verdicts
+    atoms: float
+    """The mean count in α. Each is a pass over the image; unlike a time, no load can move it."""
 
 
 def hold_back(
@@ -79,5 +86,12 @@ def objections(before: Standing, after: Standing, options: TuningOptions) -> lis
     if more_rejects:
         found.append(
             f"false rejects rose from {old.false_rejects} to {new.false_rejects} of {new.good}"
+        )
+    gain = (after.accuracy or 0.0) - (before.accuracy or 0.0)
+    fewer_errors = new.escapes < old.escapes or new.false_rejects < old.false_rejects
+    if after.atoms > 2 * before.atoms + _FEW_ATOMS and gain < NEGLIGIBLE_GAIN and not fewer_errors:
+        found.append(
+            f"it is slower, with {after.atoms:.0f} atoms in use against {before.atoms:.0f}, "
+            f"for a gain in accuracy under {NEGLIGIBLE_GAIN}"
         )
     return found

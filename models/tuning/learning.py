@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..errors import UsageError
+from .holdout import NEGLIGIBLE_GAIN
 from .options import TuningOptions
-from .records import Round, Trial, best_of
+from .records import Candidate, Round, Trial, best_of
 from .scoring import Table, Tables, score_image
 from .search import Search, start_searches
 
@@ -85,6 +86,25 @@ def run_ahead(
         reached.append(search)
     by_image = {image: sorted(wanted[image]) for image in sorted(wanted)}
     return Step(tuple(reached), tuple(rounds), tuple(accuracies), by_image)
+
+
+def faster_rival(best: Trial, own_sparsity: float, options: TuningOptions) -> Candidate | None:
+    """The answer with the recipe's own λ, if that is higher and within the range asked for.
+
+    A lower λ uses more atoms and slows every inspection, yet Algorithm 2 gives it every tie.
+    """
+    if best.candidate.sparsity < own_sparsity <= (options.max_sparsity or own_sparsity):
+        return replace(best.candidate, sparsity=own_sparsity)
+    return None
+
+
+def worth_keeping(best: Trial, rival: Candidate | None, tables: Tables, beta: float) -> Candidate:
+    """The answer, unless it gains next to nothing on its `faster_rival`."""
+    if rival is not None:
+        accuracy = fmean(table.accuracy(rival, beta) for table in tables[rival.sparsity].values())
+        if best.accuracy - accuracy < NEGLIGIBLE_GAIN:
+            return rival
+    return best.candidate
 
 
 def learn(

@@ -52,16 +52,13 @@ class Point:
 def trade_off(good: Sequence[float], defective: Sequence[float]) -> list[Point]:
     """Each distinct outcome, by rising limit. An infinite score rejects at every limit.
 
-    A limit stands midway, by ratio, between two neighbouring scores, so none sits on an image.
+    Between two neighbouring scores the labels say nothing, so the limit stands as near to the
+    calibrated one as it can. Midway across a wide gap, it would pass every fainter defect.
     """
     good, defective = sorted(good), sorted(defective)
     finite = filter(math.isfinite, (*good, *defective))
     scores = sorted({min(max(score, LOWEST_SCALE), HIGHEST_SCALE) for score in finite})
-    limits = [1.0]
-    if scores:
-        between = [math.sqrt(low * high) for low, high in pairwise(scores)]
-        lowest, highest = scores[0] / _MARGIN, scores[-1] * _MARGIN
-        limits = [max(lowest, LOWEST_SCALE), *between, min(highest, HIGHEST_SCALE)]
+    limits = [_limit_between(*gap) for gap in pairwise([LOWEST_SCALE / 2, *scores, math.inf])]
     return [
         Point(
             limit,
@@ -74,6 +71,13 @@ def trade_off(good: Sequence[float], defective: Sequence[float]) -> list[Point]:
         )
         for limit in limits
     ]
+
+
+def _limit_between(low: float, high: float) -> float:
+    if low < 1 < high:
+        return 1.0
+    margin = min(_MARGIN, math.sqrt(high / low))  # so that no limit sits on an image
+    return min(max(low * margin if low >= 1 else high / margin, LOWEST_SCALE), HIGHEST_SCALE)
 
 
 def allowed_escapes(escape_rate: float, defective: int) -> int:

@@ -59,7 +59,7 @@ def _draw_search(
             )
     search = result["search"]
     axes.axhline(search["empty_mask_accuracy"], color=_GREY, linewidth=1, label="empty mask")
-    learned = result["parameters"][parameter]
+    learned = search["sparsity"] if over_sparsity else result["parameters"][parameter]
     axes.plot(learned, search["accuracy"], "k*", markersize=11, label=f"learned: {learned:g}")
     if not over_sparsity:
         axes.set_xscale("log")

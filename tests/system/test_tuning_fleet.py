@@ -53,7 +53,8 @@ def papers_answer(dataset, held_back):
 def check(result, rule, expected):
     learned = result["parameters"]
     assert learned.get("threshold_side", "universal") == rule
-    assert (learned["sparsity"], learned.get("min_regions") or learned["threshold"]) == expected[:2]
+    cut = learned.get("min_regions") or learned["threshold"]
+    assert (result["search"]["sparsity"], cut) == expected[:2]
     # The residual is summed in another order, which can round a pixel the other way.
     assert result["search"]["accuracy"] == pytest.approx(expected[2], abs=1e-4)
 

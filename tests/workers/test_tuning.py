@@ -2,7 +2,7 @@
 
 import shutil
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import pytest
@@ -13,8 +13,8 @@ from sparsight.models.imaging.decoding import encode_image
 from sparsight.models.store.inspections import Frame
 from sparsight.models.store.jobs import State, get_job, list_children
 from sparsight.models.store.recipes import get_version, list_versions
-from sparsight.models.store.tables.tuning import tuning_tables
-from sparsight.models.store.tuning import image_accuracies, list_rounds
+from sparsight.models.store.tables.tuning import tuning_accuracies, tuning_images, tuning_tables
+from sparsight.models.store.tuning import list_rounds
 from sparsight.models.tuning.options import TuningOptions
 from sparsight.workers import tuning_tasks
 from sparsight.workers.control import cancel_job, retry_job
@@ -41,6 +41,15 @@ def tune(service, stored, **options):
 def read(service, query, *arguments):
     with service.database.read() as connection:
         return query(connection, *arguments)
+
+
+def image_accuracies(connection, job_id, round_number):
+    images, own, found = tuning_images.c, tuning_accuracies.c, defaultdict(list)
+    query = sa.select(images.name, own.accuracy).order_by(own.candidate)
+    query = query.where(images.job_id == job_id, own.job_id == job_id, own.image == images.image)
+    for name, accuracy in connection.execute(query.where(own.round == round_number)):
+        found[name].append(accuracy)
+    return found
 
 
 @pytest.fixture
@@ -153,6 +162,15 @@ def test_a_worse_version_stays_inactive_and_an_equal_one_is_activated(service, s
     assert (
         active.contents.detector_key == read(service, get_version, "part", 1).contents.detector_key
     )
+
+
+def test_a_lower_sparsity_that_only_ties_is_not_taken(service, stored):
+    # No region is this large, so every candidate marks nothing.
+    result = tune(service, stored, steps=2, max_rounds=1, min_size_px=500, max_size_px=500)
+    assert result["search"]["sparsity"] == 0.0001
+    assert result["parameters"]["sparsity"] == result["parameters_before"]["sparsity"]
+    assert result["atoms_after"] == result["atoms_before"] > 0
+    assert "the recipe keeps its own" in result["notes"][0]
 
 
 def test_a_version_activated_meanwhile_is_left_active(service, stored, monkeypatch):

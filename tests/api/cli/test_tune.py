@@ -13,7 +13,7 @@ def test_json_names_the_version_its_parameters_and_the_plot(cli, dataset, tmp_pa
     outcome = cli("tune", "part", dataset, *QUICK, "--json", "--plot", tmp_path / "new/plot.png")
     result = outcome.json
     assert (outcome.code, result["version"], result["parent"]) == (0, 2, 1)
-    assert result["parameters"]["sparsity"] in (0.0001, 1.00005, 2)
+    assert result["parameters"]["sparsity"] in (0.0001, 1, 1.00005, 2)
     assert result["parameters"]["min_regions"] in (1, 3, 4)
     assert result["accuracy_after"] > result["empty_mask_accuracy"]
     assert 0 < result["accuracy_before"] < 1

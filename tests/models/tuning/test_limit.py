@@ -36,7 +36,15 @@ def test_each_point_counts_what_its_limit_does(good, defective):
 )
 def test_the_limit_follows_the_goal(goal, between):
     point = choose_limit(trade_off(GOOD, DEFECTIVE), TuningOptions(**goal))
-    assert point.limit_scale == pytest.approx(math.sqrt(math.prod(between)))
+    assert between[0] < point.limit_scale < between[1]
+
+
+@pytest.mark.parametrize(
+    ("good", "defective", "limit"), [(0.9, 16, 1), (0.2, 1.2, 1), (2, 50, 2.2), (0.1, 0.55, 0.5)]
+)
+def test_the_limit_leaves_the_calibrated_one_no_further_than_it_must(good, defective, limit):
+    point = choose_limit(trade_off([good], [defective]), TuningOptions(escape_rate=0.01))
+    assert point.limit_scale == pytest.approx(limit)
 
 
 def test_no_escape_is_spent_for_nothing():
@@ -106,6 +114,16 @@ def test_copies_stay_together_and_training_images_are_never_held_back():
     ],
 )
 def test_what_counts_as_worse(goal, accuracy, escapes, false_rejects, expected):
-    before = Standing(0.8, Verdicts(2, 20, 1, 10))
-    after = Standing(accuracy, Verdicts(escapes, 20, false_rejects, 10))
+    before = Standing(0.8, Verdicts(2, 20, 1, 10), 5)
+    after = Standing(accuracy, Verdicts(escapes, 20, false_rejects, 10), 5)
     assert objections(before, after, TuningOptions(**goal)) == expected
+
+
+@pytest.mark.parametrize(
+    ("accuracy", "escapes", "atoms", "worse"),
+    [(0.805, 2, 40, True), (0.805, 2, 12, False), (0.82, 2, 40, False), (0.8, 1, 40, False)],
+)
+def test_a_much_slower_version_must_gain_something(accuracy, escapes, atoms, worse):
+    before = Standing(0.8, Verdicts(2, 20, 1, 10), 5)
+    after = Standing(accuracy, Verdicts(escapes, 20, 1, 10), atoms)
+    assert any("slower" in each for each in objections(before, after, TuningOptions())) == worse
