@@ -25,7 +25,7 @@ from sparsight.models.imaging.simulator import DEFECT_TYPES, SimulatedPart
 from threadpoolctl import threadpool_limits
 
 _GOOD_PARTS = 30
-_PARTS_PER_TYPE = {"train": 60, "test": 40}
+_PARTS_PER_TYPE = {"train": 150, "test": 100}
 
 
 def read_crops(folder: Path) -> list[Example]:
@@ -65,8 +65,7 @@ def simulate(folder: Path) -> tuple[Detector, SimulatedPart]:
 def report_overhead(classifier: TypeClassifier, detector: Detector, part: SimulatedPart) -> None:
     shots = [part.render(9000 + index, DEFECT_TYPES[index % 3], strength=0.7) for index in range(5)]
     found = [detector.inspect(shot.image) for shot in shots]
-    # Equal areas, so that none is taken for a sliver of another and all five are measured.
-    five = replace(found[0], regions=tuple(replace(each.regions[0], area_px=1) for each in found))
+    five = replace(found[0], regions=tuple(each.regions[0] for each in found))
     image = shots[0].image
     inspect_ms = cpu_ms(lambda: detector.inspect(image), 20)
     both_ms = []

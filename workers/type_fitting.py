@@ -76,6 +76,7 @@ def fit_types(
     crops = list({(crop.key, crop.type): crop for crop in given}.values())
     if len(crops) < len(given):
         warnings.append(f"copies of other crops, learned only once: {len(given) - len(crops)}")
+    warnings += _abridged(_in_two_types(crops))
     crops = _with_labelled_samples(service, recipe, crops, warnings)
     try:
         classifier = TypeClassifier.learn(
@@ -89,7 +90,7 @@ def fit_types(
         progress(0.9, "testing")
         tested = [*sources.test.crops, *(crop for cut in cuts[split:] for crop in cut.crops)]
         known = _testable(tested, crops, warnings)
-        scores = classifier.evaluate(_Examples(service, known))
+        scores = classifier.evaluate(_Examples(service, known)) if known else own
         if scores.crops < len(known):
             warnings.append(f"synthetic test crops, left out: {len(known) - scores.crops}")
     report = {
@@ -137,8 +138,17 @@ def _testable(
         ]
     )
     if seen := sum(crop.key in keys for crop in known):
-        warnings.append(f"test crops that were also learned from, and flatter the accuracy: {seen}")
-    return known
+        warnings.append(f"test crops that were also learned from, left out: {seen}")
+    return [crop for crop in known if crop.key not in keys]
+
+
+def _in_two_types(crops: Sequence[LabelledCrop]) -> list[str]:
+    first: dict[str, LabelledCrop] = {}
+    return [
+        f"{crop.name} is the same image as {other.name}, but as {crop.type!r}, not {other.type!r}"
+        for crop in crops
+        if (other := first.setdefault(crop.key, crop)) is not crop
+    ]
 
 
 def _abridged(lines: list[str]) -> list[str]:

@@ -4,15 +4,14 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from ..detection.records import Inspection, Region, Verdict
+from ..detection.records import Inspection, Verdict
 from ..errors import ImageError, UsageError
 from .boundary import select_samples
-from .crops import cut_crop, host_of
+from .crops import cut_crop
 from .features import check_features, extract_features
 from .forest import Forest, grow_forest
 from .gallery import Gallery, to_stored
@@ -118,16 +117,7 @@ class TypeClassifier:
         every region is more likely a false alarm than not. Such a pass keeps its regions, which
         explain its score.
         """
-
-        @cache
-        def typing_of(region: Region) -> Typing:
-            # A sliver shows too little to be typed, but must not hide behind a false alarm.
-            host = host_of(region, inspection.regions)
-            if host is not None and typing_of(host).type != FALSE_ALARM:
-                return typing_of(host)
-            return self.classify(cut_crop(image, region))
-
-        typings = tuple(map(typing_of, inspection.regions))
+        typings = tuple(self.classify(cut_crop(image, region)) for region in inspection.regions)
         harmless = all(each.type == FALSE_ALARM and each.confidence > 0.5 for each in typings)
         passes = pass_false_alarms and harmless and _is_all_in_regions(inspection)
         regions = tuple(

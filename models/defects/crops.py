@@ -12,30 +12,17 @@ from .records import FALSE_ALARM, Example
 _MARGIN_SHARE = 0.25
 _MARGIN_RANGE_PX = (4, 32)
 _MIN_OVERLAP = 0.1
-_SLIVER_SHARE = 0.25
 
 
 def cut_crop(image: np.ndarray, region: Region) -> np.ndarray:
     """A view of the region's box with a rim of the surface around it, clipped to the image."""
-    margin = _margin_px(region)
+    least_px, most_px = _MARGIN_RANGE_PX
+    margin = min(max(round(_MARGIN_SHARE * min(region.width, region.height)), least_px), most_px)
     _check_inside(region, image.shape)
     return image[
         max(region.y - margin, 0) : region.y + region.height + margin,
         max(region.x - margin, 0) : region.x + region.width + margin,
     ]
-
-
-def host_of(region: Region, regions: Sequence[Region]) -> Region | None:
-    """The much larger region in whose crop this one lies, as a sliver of the same defect."""
-    x, y = region.x + region.width / 2, region.y + region.height / 2
-    hosts = [
-        each
-        for each in regions
-        if region.area_px < _SLIVER_SHARE * each.area_px
-        and abs(each.x + each.width / 2 - x) <= each.width / 2 + _margin_px(each)
-        and abs(each.y + each.height / 2 - y) <= each.height / 2 + _margin_px(each)
-    ]
-    return max(hosts, key=lambda each: each.area_px, default=None)
 
 
 def label_regions(
@@ -45,7 +32,7 @@ def label_regions(
 
     A region takes the type that it overlaps most. One that touches no label, as does every region
     of a good image (`truth={}`), is a false alarm. One that only grazes a label is left out, since
-    either name could be wrong; so is a sliver of a larger defect, which is never typed alone.
+    either name could be wrong.
     """
     for defect_type, mask in truth.items():
         if mask.shape != image.shape[:2]:
@@ -63,12 +50,9 @@ def label_regions(
         enough = overlaps[best] >= _MIN_OVERLAP * min(region.area_px, labelled_px[best])
         return best if enough else None
 
-    examples = []
-    for region in regions:
-        crop, host = cut_crop(image, region), host_of(region, regions)
-        if (host is None or type_of(host) == FALSE_ALARM) and (found := type_of(region)):
-            examples.append(Example(crop.copy(), found, name))
-    return examples
+    crops = [cut_crop(image, region) for region in regions]
+    named = zip(crops, map(type_of, regions), strict=True)
+    return [Example(crop.copy(), found, name) for crop, found in named if found]
 
 
 def crops_of_labels(
@@ -83,11 +67,6 @@ def crops_of_labels(
             region = Region(int(x), int(y), int(width), int(height), int(area_px), 1.0)
             examples.append(Example(cut_crop(image, region).copy(), defect_type, name))
     return examples
-
-
-def _margin_px(region: Region) -> int:
-    least_px, most_px = _MARGIN_RANGE_PX
-    return min(max(round(_MARGIN_SHARE * min(region.width, region.height)), least_px), most_px)
 
 
 def _overlap_px(region: Region, mask: np.ndarray) -> int:

@@ -159,6 +159,14 @@ def test_copies_do_not_flatter_the_accuracy(cli, crops, tmp_path):
     assert report["training_crops"] == {"melt": 12, "scuff": 12}
     copies, unlearned, seen = report["warnings"]
     assert (copies[-2:], "'plus_metal'" in unlearned, seen[-2:]) == ("12", True, "24")
+    assert report["out_of_bag"]
+
+    test = shutil.copytree(crops / "test", tmp_path / "test")
+    shutil.copy(source / "melt/0.png", test / "melt")
+    shutil.copy(source / "melt/0.png", source / "scuff/misfiled.png")
+    report = cli("learn-types", "steel", source, "--test", test, "--json").json
+    assert (report["out_of_bag"], report["crops"]) == (False, 6)
+    assert "misfiled.png is the same image as" in report["warnings"][1]
 
 
 def test_regions_are_typed_and_the_types_follow_the_detector(cli, service, add_recipe, labelled):
@@ -178,8 +186,16 @@ def test_regions_are_typed_and_the_types_follow_the_detector(cli, service, add_r
     assert len(row.features) == len(FEATURE_NAMES)
     assert row.probabilities["melt"] == row.confidence
 
+    quick = ("--steps", 2, "--max-rounds", 1, "--min-sparsity", 2, "--max-sparsity", 3)
+    tuned = cli("tune", "part", labelled, *quick, "--threshold-side", "falling", "--json").json
+    assert cli("recipes", "activate", "part", tuned["version"]).code == 0
+    assert "types were refitted" in tuned["notes"][-1]
+    assert cli("types", "part", "--json").json["version"] == tuned["version"]
+    assert inspected_types() == {"melt"}
+
+    refitted = active(service).types_key
     assert cli("train", "part", labelled / "train/good", "--method", "paper").code == 0
-    assert active(service).types_key not in (None, typed.types_key)
+    assert active(service).types_key not in (None, typed.types_key, refitted)
     assert inspected_types() == {"melt"}
 
 

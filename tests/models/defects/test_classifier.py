@@ -73,10 +73,6 @@ def test_false_alarms_pass_only_on_request_and_only_alone(examples):
         return classifier.type_regions(image, inspection, pass_false_alarms=passes).inspection
 
     assert [each.type for each in typed(*regions).regions] == [FALSE_ALARM, "plus_metal", UNKNOWN]
-    # A sliver is named after the defect that it lies in, but never after a false alarm.
-    for host, same in ((real, True), (harmless, False)):
-        larger, sliver = replace(host, area_px=100), replace(host, width=2, height=2)
-        assert (len({each.type for each in typed(sliver, larger).regions}) == 1) == same
     assert typed(harmless).verdict is Verdict.PASS
     assert typed(harmless, passes=False).verdict is Verdict.REJECT
     assert typed(harmless, real).verdict is Verdict.REJECT

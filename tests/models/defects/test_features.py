@@ -73,7 +73,6 @@ def test_regions_take_the_type_that_they_overlap():
     dent, scratch = np.zeros((2, 100, 100), bool)
     dent[10:20, 10:20] = scratch[18:30, 10:20] = True
     regions = [Region(x, y, 10, 10, 100, 2.0) for x, y in [(10, 11), (10, 19), (70, 70), (19, 29)]]
-    regions.append(Region(21, 12, 2, 2, 4, 1.5))  # a sliver beside the dent
     labelled = label_regions(image, regions, {"dent": dent, "scratch": scratch})
     assert [each.type for each in labelled] == ["dent", "scratch", FALSE_ALARM]
 
