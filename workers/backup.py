@@ -31,6 +31,7 @@ from .intake import COPY_THREADS
 from .retention import retention_turn
 from .service import Service
 
+FORMAT = 1
 _KIND = "sparsight backup"
 _MANIFEST = "manifest.json"
 _FILE_LIST = "files.txt"
@@ -80,8 +81,8 @@ def back_up(service: Service, folder: Path, progress: Progress = lambda *_: None
         unusable = {key for key in map(str.strip, needed) if not (folder / "files" / key).exists()}
         for each in (*folder.glob("files/*/*/"), *folder.glob("files/*/"), *folder.glob("files/")):
             sync_folder(each)
-        manifest = {"kind": _KIND, "schema": SCHEMA_REVISION, "files": count, **tables}
-        archive.writestr(_MANIFEST, json.dumps(manifest, indent=2))
+        manifest = {"kind": _KIND, "format": FORMAT, "schema": SCHEMA_REVISION, "files": count}
+        archive.writestr(_MANIFEST, json.dumps(manifest | tables, indent=2))
     sync_folder(folder)
     return Summary(str(path), tables["rows"]["inspections"], count, sorted(unusable))
 
@@ -97,11 +98,8 @@ def restore(service: Service, source: Path, progress: Progress = lambda *_: None
         manifest = json.loads(archive.read(_MANIFEST))
         if manifest["kind"] != _KIND:
             raise ValueError("it is of another kind")
-        if manifest["schema"] != SCHEMA_REVISION:
-            raise ArchiveError(
-                f"{path} has schema {manifest['schema']}, not {SCHEMA_REVISION}: restore it with "
-                "the release that wrote it, and then upgrade"
-            )
+        if manifest["format"] > FORMAT or manifest["schema"] > SCHEMA_REVISION:
+            raise ArchiveError(f"{path} is from a later release: upgrade Sparsight")
         if manifest["files"] and not (path.parent / "files").is_dir():
             raise ArchiveError(f"{path}: the backup's `files` folder must lie beside it")
         copy = partial(_copy_in, service.storage, path.parent / "files")
@@ -115,7 +113,12 @@ def restore(service: Service, source: Path, progress: Progress = lambda *_: None
         # An embedded worker adopts the jobs of an owner that has no live process.
         owner = FLEET if service.owner == FLEET else "restored"
         snapshot.load_tables(
-            service.database, archive, last_job_id=manifest["last_job_id"], owner=owner
+            service.database,
+            archive,
+            names=manifest["rows"],
+            revision=manifest["schema"],
+            last_job_id=manifest["last_job_id"],
+            owner=owner,
         )
         return Summary(str(path), manifest["rows"]["inspections"], count, unusable)
 

@@ -4,6 +4,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,8 +16,11 @@ from ..errors import SparsightError, UsageError
 from ..settings import Settings
 from .errors import OutageError
 
-SCHEMA_REVISION = "0001"
+SCHEMA_REVISION = max(
+    path.name[:4] for path in Path(__file__).parent.glob("migrations/versions/[0-9]*.py")
+)
 _WAIT_S = 30
+_SILENT_WRITER_MS = 15_000
 _MIGRATION_LOCK = 0x5350_4152_5349
 
 
@@ -58,7 +62,30 @@ class Database:
             if self._process_turn is not None:
                 # A deferred transaction that upgrades to a writer fails without waiting.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                # Or a host that loses power here would keep its rows locked for hours, and with
+                # them the running counts that every other result needs.
+                connection.exec_driver_sql(
+                    f"SET LOCAL idle_in_transaction_session_timeout = {_SILENT_WRITER_MS}"
+                )
             yield connection
+
+    @contextmanager
+    def reshape(self) -> Iterator[sa.Connection]:
+        """A transaction that may change the schema, in one process at a time."""
+        with self._outages(), self._turn(), self.engine.begin() as connection:
+            if self._process_turn is None:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+                yield connection
+                return
+            # SQLite alters a table by dropping the old one, which would cascade to its children.
+            connection.detach()
+            for statement in ("journal_mode=WAL", "foreign_keys=OFF"):
+                connection.exec_driver_sql(f"PRAGMA {statement}")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            if stray := connection.exec_driver_sql("PRAGMA foreign_key_check").first():
+                raise SparsightError(f"a row of {stray[0]} refers to none of {stray[2]}")
 
     def close(self) -> None:
         self.engine.dispose()
@@ -94,12 +121,7 @@ class Database:
                 return
         from .migrations.runner import upgrade  # Alembic takes longer to import than a query
 
-        if self._process_turn is not None:
-            with self._turn(), self.read() as connection:
-                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-        with self.write() as connection:
-            if self._process_turn is None:
-                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        with self.reshape() as connection:
             found = _revision(connection)
             if found is not None and found > SCHEMA_REVISION:
                 raise SparsightError(
@@ -157,6 +179,9 @@ def _is_outage(error: Exception) -> bool:
         return code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT) or (
             isinstance(cause, sqlite3.OperationalError) and code != sqlite3.SQLITE_ERROR
         )
-    if (getattr(cause, "sqlstate", None) or "").startswith("54"):  # a value past a limit
+    state = getattr(cause, "sqlstate", None) or ""
+    if state.startswith("54"):  # a value past a limit
         return False
+    if state in ("25006", "25P03"):  # a standby after a failover; a writer that fell silent
+        return True
     return isinstance(error, (exc.OperationalError, exc.InterfaceError, exc.TimeoutError))

@@ -3,7 +3,7 @@
 import base64
 import io
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -16,7 +16,7 @@ from .errors import ConflictError
 from .holders import every_table, file_columns
 from .jobs import OPEN, State
 from .storage import is_key
-from .tables.base import Time
+from .tables.base import Json, metadata
 from .tables.jobs import jobs, workers
 from .tables.operation import turns
 
@@ -39,7 +39,7 @@ def dump_tables(
         for table in _kept_tables():
             keys = [position for position, column in enumerate(table.c) if column in holding]
             # In this order, a row comes after the row of its own table that it refers to.
-            query = sa.select(table).order_by(*table.primary_key)
+            query = sa.select(*map(_as_stored, table.c)).order_by(*table.primary_key)
             rows = connection.execute(query.execution_options(yield_per=_ROWS_AT_ONCE))
             counts[table.name] = 0
             with archive.open(_member(table), "w", force_zip64=True) as file:
@@ -62,16 +62,35 @@ def require_empty(connection: sa.Connection) -> None:
             )
 
 
-def load_tables(database: Database, archive: ZipFile, *, last_job_id: int, owner: str) -> None:
-    """All or nothing. Jobs that were open are queued for `owner`."""
-    with database.write() as connection:
+def load_tables(
+    database: Database,
+    archive: ZipFile,
+    *,
+    names: Collection[str],
+    revision: str,
+    last_job_id: int,
+    owner: str,
+) -> None:
+    """All or nothing. Jobs that were open are queued for `owner`.
+
+    The rows go into tables as they were at `revision`, and the later migrations then run on them.
+    """
+    from .migrations.runner import upgrade
+
+    with database.reshape() as connection:
         require_empty(connection)
-        for table in _kept_tables():
+        metadata.drop_all(connection)
+        connection.execute(sa.text("DROP TABLE alembic_version"))
+        upgrade(connection, revision)
+        then = sa.MetaData()
+        then.reflect(connection, only=list(names))
+        for table in then.sorted_tables:
             rows = _rows(archive, table)
             while batch := list(islice(rows, _ROWS_AT_ONCE)):
                 connection.execute(table.insert(), batch)
             if connection.dialect.name == "postgresql":
                 _advance_sequence(connection, table)
+        upgrade(connection)
         _set_last_job_id(connection, last_job_id)
         reopened = jobs.update().values(owner=owner, published_s=0.0)
         connection.execute(reopened.where(jobs.c.state.in_(OPEN)))
@@ -80,6 +99,11 @@ def load_tables(database: Database, archive: ZipFile, *, last_job_id: int, owner
 
 def _kept_tables() -> list[sa.Table]:
     return [table for table in every_table() if table not in _PASSING]
+
+
+def _as_stored(column: sa.Column[Any]) -> sa.ColumnElement[Any]:
+    """JSON stays text, which is all that a table built by the migrations knows it as."""
+    return sa.type_coerce(column, sa.Text) if isinstance(column.type, Json) else column
 
 
 def _member(table: sa.Table) -> str:
@@ -97,7 +121,7 @@ def _as_text(value: datetime | bytes) -> str:
 def _rows(archive: ZipFile, table: sa.Table) -> Iterator[dict[str, Any]]:
     readers: dict[str, Callable[[str], Any]] = {}
     for column in table.c:
-        if isinstance(column.type, Time):
+        if isinstance(column.type, sa.DateTime):
             readers[column.name] = datetime.fromisoformat
         elif isinstance(column.type, sa.LargeBinary):
             readers[column.name] = base64.b64decode

@@ -1,12 +1,16 @@
+import shutil
 import threading
 from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 from sparsight.models.detection.records import Verdict
-from sparsight.models.store import inspections, shelves
+from sparsight.models.errors import ArchiveError
+from sparsight.models.store import database, inspections, shelves
 from sparsight.models.store.holders import every_table
+from sparsight.models.store.migrations import runner
 from sparsight.models.store.retention import Rule, set_rule
+from sparsight.workers import backup
 from sparsight.workers.backup import back_up, restore
 from sparsight.workers.control import resume_jobs
 from sparsight.workers.inspection import add_frames
@@ -116,3 +120,43 @@ def test_a_restore_refuses_what_would_lose_data(service, spare, add_recipe, cli,
     snapshot.write_bytes(snapshot.read_bytes()[:-40])
     assert "is damaged" in cli("restore", snapshot, on=spare).err
     assert not any(contents(spare.service()).values())
+
+
+LATER = """
+import sqlalchemy as sa
+from alembic import op
+
+revision, down_revision = "9000", "{head}"
+
+
+def upgrade():
+    with op.batch_alter_table("inspections") as table:
+        table.add_column(sa.Column("shift", sa.Text))
+        table.alter_column("image", nullable=True)
+    op.execute("UPDATE inspections SET shift = 'early'")
+"""
+
+
+def test_a_later_release_restores_a_backup_and_migrates_its_rows(
+    spare, each_site, add_recipe, paths, tmp_path, monkeypatch, request
+):
+    service = each_site.service()
+    if "database_url" in each_site.values:
+        spare.values["database_url"] = request.getfixturevalue("postgres_server").new_database()
+    add_recipe(service)
+    results = inspect(service, paths)
+    assert any(result.regions for result in results)
+    back_up(service, tmp_path / "old")
+    later = shutil.copytree(runner._FOLDER, tmp_path / "migrations")
+    (later / "versions/9000_shift.py").write_text(LATER.format(head=database.SCHEMA_REVISION))
+    with monkeypatch.context() as patch:
+        patch.setattr(runner, "_FOLDER", later)
+        for module in (database, backup):
+            patch.setattr(module, "SCHEMA_REVISION", "9000")
+        restore(restored := spare.service(), tmp_path / "old")
+        back_up(restored, tmp_path / "new")
+    assert all_results(restored) == results
+    with restored.database.read() as connection:
+        assert set(connection.scalars(sa.text("SELECT shift FROM inspections"))) == {"early"}
+    with Site(tmp_path / "earlier") as earlier, pytest.raises(ArchiveError, match="later release"):
+        restore(earlier.service(), tmp_path / "new")

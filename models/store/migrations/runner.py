@@ -1,17 +1,20 @@
-"""Apply the migrations, or write the first one afresh from the tables (`make migration`)."""
+"""Apply the migrations, or write the next one from what has changed in the tables.
 
-import pkgutil
+python -m sparsight.models.store.migrations.runner "Add a note to lots"
+"""
+
+import argparse
 import re
 import threading
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
+from alembic.script import ScriptDirectory
 
-from .. import tables
+from ..holders import every_table
 from ..tables.base import metadata
 
 _FOLDER = Path(__file__).parent
@@ -19,26 +22,37 @@ _FOLDER = Path(__file__).parent
 _ONE_AT_A_TIME = threading.Lock()
 
 
-def upgrade(connection: sa.Connection) -> None:
+def upgrade(connection: sa.Connection, revision: str = "head") -> None:
     with _ONE_AT_A_TIME:
-        command.upgrade(_config(connection=connection), "head")
+        command.upgrade(_config(connection=connection), revision)
 
 
 def all_tables() -> sa.MetaData:
-    for module in pkgutil.iter_modules(tables.__path__):
-        import_module(f"{tables.__name__}.{module.name}")
+    every_table()  # importing them is what declares them
     return metadata
 
 
-def rewrite_first_migration() -> None:
-    path = _FOLDER / "versions" / "0001_schema.py"
+def write_next_migration(message: str) -> Path | None:
+    """None if the migrations already lead to the declared tables."""
+
+    def skip_if_empty(_context: Any, _revision: Any, directives: list[Any]) -> None:
+        if directives[0].upgrade_ops.is_empty():
+            directives.clear()
+
     with sa.create_engine("sqlite://").begin() as connection:
+        upgrade(connection)
         config = _config(
-            connection=connection, target_metadata=all_tables(), render_item=_plain_type
+            connection=connection,
+            target_metadata=all_tables(),
+            render_item=_plain_type,
+            render_as_batch=True,  # SQLite alters most things only by copying the table
+            process_revision_directives=skip_if_empty,
         )
-        path.unlink(missing_ok=True)
-        command.revision(config, "Schema", autogenerate=True, rev_id="0001")
-    path.write_text(re.sub(r" *# ###.*\n", "", path.read_text()))
+        number = f"{int(ScriptDirectory.from_config(config).get_current_head() or 0) + 1:04}"
+        command.revision(config, message, autogenerate=True, rev_id=number)
+    if path := next(_FOLDER.glob(f"versions/{number}_*.py"), None):
+        path.write_text(re.sub(r" *# ###.*\n", "", path.read_text()))
+    return path
 
 
 def _config(**attributes: Any) -> Config:
@@ -55,4 +69,7 @@ def _plain_type(kind: str, item: Any, _: Any) -> Any:
 
 
 if __name__ == "__main__":
-    rewrite_first_migration()
+    parser = argparse.ArgumentParser(description="Write the next migration.")
+    parser.add_argument("message", help="what it changes, in a few words")
+    if write_next_migration(parser.parse_args().message) is None:
+        parser.exit(1, "The tables have not changed.\n")

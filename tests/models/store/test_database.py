@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -7,8 +8,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sparsight.models.errors import SparsightError, UsageError
 from sparsight.models.settings import Settings, load_settings
+from sparsight.models.store import database
 from sparsight.models.store.database import Database
 from sparsight.models.store.errors import OutageError
+from sparsight.models.store.migrations import runner
 from sparsight.models.store.migrations.runner import all_tables
 
 from harness.processes import free_port
@@ -75,3 +78,38 @@ def test_a_bad_setting_is_named_but_not_repeated(monkeypatch, name, value):
     with pytest.raises(UsageError, match=f"^{name}: ") as caught:
         load_settings()
     assert value not in str(caught.value)
+
+
+def test_the_next_migration_holds_what_has_changed(tmp_path, monkeypatch):
+    monkeypatch.setattr(runner, "_FOLDER", shutil.copytree(runner._FOLDER, tmp_path / "copy"))
+    assert runner.write_next_migration("Nothing") is None
+    changed = sa.MetaData(naming_convention=all_tables().naming_convention)
+    for table in all_tables().tables.values():
+        table.to_metadata(changed)
+    changed.tables["turns"].append_column(sa.Column("note", sa.Text))
+    monkeypatch.setattr(runner, "all_tables", lambda: changed)
+    path = runner.write_next_migration("Add a note")
+    assert path.name == f"{int(database.SCHEMA_REVISION) + 1:04}_add_a_note.py"
+    assert "add_column" in path.read_text()
+    assert runner.write_next_migration("Nothing more") is None
+
+
+def test_a_writer_that_falls_silent_blocks_no_other(postgres_server, tmp_path, monkeypatch):
+    own = Database(Settings(home=tmp_path, database_url=postgres_server.new_database()))
+    lock = sa.text("UPDATE alembic_version SET version_num = version_num")
+
+    def fall_silent():
+        with monkeypatch.context() as patch:
+            patch.setattr(database, "_SILENT_WRITER_MS", 1000)
+            with own.write() as silent:
+                silent.execute(lock)
+                patch.undo()
+                with own.write() as other:
+                    other.execute(sa.text("SET LOCAL lock_timeout = 20000"))
+                    passed.append(other.execute(lock).rowcount)
+
+    passed = []
+    with pytest.raises(OutageError):
+        fall_silent()
+    own.close()
+    assert passed == [1]
