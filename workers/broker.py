@@ -8,7 +8,7 @@ from celery import Celery
 from kombu import entity
 
 from ..models.store.jobs import Message
-from .kinds import KINDS, Queue, get_kind
+from .kinds import KINDS, Queue
 
 PUBLISHED_HEADER = "published_s"
 
@@ -61,7 +61,6 @@ class Broker(ABC):
                     (message.id, message.queue, message.losses),
                     queue=message.queue,
                     headers={PUBLISHED_HEADER: message.published_s},
-                    time_limit=get_kind(message.kind).time_limit_s,
                     producer=producer,
                     ignore_result=True,
                     add_to_parent=False,

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -21,6 +22,7 @@ from .kinds import Queue
 _log = logging.getLogger(__name__)
 _ENDED_CHANNEL = "sparsight:ended"
 _TIMEOUTS = {"socket_timeout": 2, "socket_connect_timeout": 1}
+_VERIFIED = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
 _REST_S = 5.0
 
 
@@ -36,6 +38,8 @@ class RedisBroker(Broker):
                 # With it on, a worker consumes nothing more after Redis restarts.
                 "ack_emulation": False,
             },
+            # Left alone, Celery accepts any certificate, and would hand the password to its owner.
+            broker_use_ssl=url.startswith("rediss://") and _VERIFIED,
             broker_connection_max_retries=None,
             broker_connection_retry_on_startup=True,
             broker_channel_error_retry=True,
