@@ -46,7 +46,7 @@ class Courier(Periodic):
     """Delivers one output. Of all processes that have its address, one at a time does."""
 
     def __init__(self, service: "Service", name: str) -> None:
-        super().__init__(f"{name} output", self._deliver, _POLL_S)
+        super().__init__(f"{name} output", self.deliver, _POLL_S)
         self._service = service
         self._name = name
         self._sender = open_sender(service.settings, name)
@@ -82,7 +82,8 @@ class Courier(Periodic):
             with suppress(OutageError):  # the turn will run out instead
                 end_turn(self._service.database, self._name, holder=self._service.name)
 
-    def _deliver(self) -> None:
+    def deliver(self) -> None:
+        """Send all that is due, unless it is another process's turn."""
         while not self._stopped.is_set() and self._has_turn() and self.send_batch():
             pass
 
@@ -108,5 +109,15 @@ def deliver_now(service: "Service") -> None:
         try:
             while courier.send_batch():
                 pass
+        finally:
+            courier.stop()
+
+
+def deliver_due(service: "Service") -> None:
+    """For a process that is about to exit, and may be the only one that delivers."""
+    for name in outbox.configured(service.settings):
+        courier = Courier(service, name)
+        try:
+            courier.deliver()
         finally:
             courier.stop()

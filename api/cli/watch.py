@@ -15,6 +15,7 @@ from ...models.errors import UsageError
 from ...models.store.inspections import Origin
 from ...workers.background import background
 from ...workers.control import resume_jobs
+from ...workers.delivery import deliver_due
 from ...workers.waiting import wait_for_job
 from ..hot_folder.settling import Timing
 from ..hot_folder.taking import Source
@@ -92,6 +93,7 @@ def watch(
                     print_json(result.to_json()) if as_json else say(result_line(result))
                 elif watcher.accepted:
                     explain(watcher.accepted[0])
+        deliver_due(service)
     if Verdict.ERROR in verdicts or watcher.unlisted:
         raise typer.Exit(Exit.FAILED)
     raise typer.Exit(Exit.REJECT if Verdict.REJECT in verdicts else Exit.OK)

@@ -4,7 +4,7 @@ import heapq
 import itertools
 import os
 import stat
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...models.errors import ImageError
@@ -75,6 +75,8 @@ class Settled:
     stamp: Stamp
     data: bytes | None = None
     error: str | None = None
+    whole: bool = True
+    """False for one that is taken only because patience ran out. Its writer may yet go on."""
 
 
 def stamp_of(path: str) -> Stamp | None:
@@ -107,13 +109,15 @@ def look_at(
         return None
     if data.endswith(bytes(_BLANK_BYTES)):
         whole_s = max(timing.blank_s, whole_s)
-    if _has_ended(data) or steady_s >= max(timing.patience_s, whole_s):
+    if _has_ended(data):
         return settled
     if steady_s < whole_s:
         arrival.due_s = arrival.steady_since_s + whole_s
         return None
     if _decodes(data, settings):
         return settled
+    if steady_s >= timing.patience_s:
+        return replace(settled, whole=False)
     # Soon again, since a writer that has finished may only now be releasing its lock.
     arrival.due_s = min(now_s + 2.0, arrival.steady_since_s + timing.patience_s)
     return None

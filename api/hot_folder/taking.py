@@ -93,7 +93,7 @@ def take(
 def delete_taken(file: Taken) -> bool:
     """Delete a file whose content is stored, and never a newer one that has taken its name."""
     path = Path(file.path)
-    if not file.content_hash or stamp_of(file.path) != file.stamp:
+    if stamp_of(file.path) != file.stamp:
         return False
     if path.parent.resolve() != path.parent:
         return False  # behind a link, and so not in the folder that was named

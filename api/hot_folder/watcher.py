@@ -133,8 +133,8 @@ class Watcher:
             self.accepted += ids
             if len(ids) < len(records):
                 _log.info("recognised as inspected before: %d files", len(records) - len(ids))
-            for record in records:
-                self._remember(record)
+            for record, file in zip(records, files, strict=True):
+                self._remember(record, delete=self._delete and file.whole)
         self._tidy()
         return bool(files)
 
@@ -196,14 +196,14 @@ class Watcher:
                     files.append(file)
         return files
 
-    def _remember(self, record: Taken) -> None:
+    def _remember(self, record: Taken, *, delete: bool) -> None:
         del self.arrivals[record.path]
         replaced = self._known.get(record.path)
         if replaced is not None and replaced.id != record.id:
             self._gone.append(replaced)
         self._known[record.path] = record
         try:
-            if self._delete and delete_taken(record):
+            if delete and delete_taken(record):
                 self._deleted.append(self._known.pop(record.path))
         except OSError as error:
             self._warn(f"cannot delete in {Path(record.path).parent}: {error.strerror}")

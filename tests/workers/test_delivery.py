@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 from paho.mqtt import client as paho
 from sparsight.models.store import outbox
-from sparsight.workers import webhook
+from sparsight.workers import delivery, webhook
 from sparsight.workers.background import background
 from sparsight.workers.delivery import deliver_now
 
@@ -193,3 +193,12 @@ def test_a_wrong_setting_is_named_without_its_value(site, cli, values, named):
     assert refused.code == 2
     assert named in refused.err
     assert "hunter2" not in refused.err
+
+
+def test_watching_once_delivers_before_it_exits(
+    site, receiver, add_recipe, dataset, cli, monkeypatch
+):
+    monkeypatch.setattr(delivery, "_POLL_S", 3600)
+    add_recipe(site.service())
+    records = cli("watch", "part", dataset / "test/good", "--once", "--json").records
+    assert {post.json["id"] for post in receiver.posts} == {each["id"] for each in records} != set()

@@ -126,7 +126,22 @@ def test_what_never_becomes_an_image_ends_as_one_error(bench, shots):
     bench.restart(delete=True)
     assert sorted(bench.run(20)) == ["cut.png", "link.png", "pipe.png"]
     assert [result.verdict for result in bench.results()] == ["error"] * 3
-    assert sorted(path.name for path in bench.folder.iterdir()) == ["link.png", "pipe.png"]
+    assert sorted(path.name for path in bench.folder.iterdir()) == [
+        "cut.png",
+        "link.png",
+        "pipe.png",
+    ]
+
+
+def test_a_file_whose_writer_stalls_past_the_patience_is_not_deleted_under_it(bench, shots):
+    bench.restart(delete=True)
+    with (bench.folder / "slow.png").open("wb", buffering=0) as file:
+        file.write(shots[0][:500])
+        bench.run(20)
+        file.write(shots[0][500:])
+    bench.run()
+    assert bench.contents() == [shots[0][:500], shots[0]]
+    assert list(bench.folder.iterdir()) == []
 
 
 def test_a_reused_name_is_a_new_image_even_with_the_same_size_and_time(bench, good):
