@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from pydantic import Field
+from sqlalchemy.exc import IntegrityError
 
 from ..models.errors import UsageError
 from ..models.settings import Environment
@@ -91,7 +92,13 @@ class Gate:
                 )
                 for position, offer in enumerate(offers)
             ]
-            return submit_inspections(self._service, version, frames)
+            try:
+                return submit_inspections(self._service, version, frames)
+            except IntegrityError:
+                # A request with the same key has committed in the meantime.
+                if earlier := self._earlier(version, offers, keys):
+                    return earlier
+                raise
 
     def _earlier(self, version: Version, offers: Sequence[Offer], keys: list[str]) -> list[int]:
         with self._service.database.read() as connection:

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
-from sqlalchemy.exc import IntegrityError
 
 from ..models.errors import ImageError
 from ..models.store import inspections, outbox
 from ..models.store.errors import ConflictError
-from ..models.store.inspections import Accepted, Evidence, Finding, Frame
+from ..models.store.inspections import Evidence, Finding, Frame
 from ..models.store.jobs import Job, NewJob
 from ..models.store.recipes import Version, get_version
 from ..models.store.storage import StoredFile
@@ -77,33 +76,16 @@ def submit_inspections(
 ) -> list[int]:
     """Accept all the frames in one transaction, or none, and return their ids in order.
 
-    A frame whose idempotency key is known gets its earlier id, or a ConflictError if its
-    content differs. With `overlays`, workers also draw and store each result's picture.
+    With `overlays`, workers also draw and store each result's picture.
     """
-    try:
-        with service.submitting() as submission:
-            return add_frames(submission, version, frames, overlays=overlays)
-    except IntegrityError:
-        # Another process committed the same idempotency key first; now it can be seen.
-        with service.submitting() as submission:
-            return add_frames(submission, version, frames, overlays=overlays)
+    with service.submitting() as submission:
+        return add_frames(submission, version, frames, overlays=overlays)
 
 
 def add_frames(
     submission: Submission, version: Version, frames: Sequence[Frame], *, overlays: bool = False
 ) -> list[int]:
     """`submit_inspections` inside a transaction that holds other rows too."""
-    keys = [frame.idempotency_key for frame in frames if frame.idempotency_key]
-    known = inspections.already_accepted(submission.connection, version.recipe_id, keys)
-    # A frame without a key is identified by its position, so it is always new.
-    labels = [frame.idempotency_key or position for position, frame in enumerate(frames)]
-    fresh: dict[str | int, Frame] = {}
-    for label, frame in zip(labels, frames, strict=True):
-        earlier: Accepted | Frame = known.get(frame.idempotency_key or "") or fresh.setdefault(
-            label, frame
-        )
-        if earlier.content_hash != frame.content_hash:
-            raise ConflictError(f"the idempotency key {label!r} was used for another image")
     jobs = [
         NewJob(
             "inspect",
@@ -111,14 +93,11 @@ def add_frames(
             recipe=version.recipe,
             version_id=version.id,
         )
-        for frame in fresh.values()
+        for frame in frames
     ]
     ids = submission.add(jobs)
-    inspections.add_inspections(
-        submission.connection, version, dict(zip(ids, fresh.values(), strict=True))
-    )
-    by_label = dict(zip(fresh, ids, strict=True)) | {key: each.id for key, each in known.items()}
-    return [by_label[label] for label in labels]
+    inspections.add_inspections(submission.connection, version, dict(zip(ids, frames, strict=True)))
+    return ids
 
 
 def _inspect(attempt: Attempt) -> Done:
@@ -153,7 +132,8 @@ def _ended(connection: Connection, job: Job, error: str) -> None:
 
 
 def _reopened(connection: Connection, job: Job) -> None:
-    inspections.clear_error(connection, job.id)
+    if not inspections.clear_error(connection, job.id):
+        raise ConflictError(f"inspection {job.id} has no stored image, so it cannot be retried")
 
 
 INSPECT = Kind(

@@ -53,6 +53,7 @@ class _Layout:
 
     def _unzip(self, incoming: Incoming) -> None:
         name = incoming.name or "the zip file"
+        incoming.require_few_members(self._limits.max_dataset_files)
         try:
             with zipfile.ZipFile(incoming.file) as archive:
                 members = [member for member in archive.infolist() if not member.is_dir()]

@@ -142,6 +142,7 @@ async def import_version(
     async with receive_dataset(request) as upload:
         if len(upload.files) != 1 or upload.fields:
             raise UsageError("send one exported file, and options in the query string")
+        upload.files[0].require_few_members(here.limits.max_dataset_files)
         version = await run_in_threadpool(
             import_recipe, here.service, upload.files[0].file, name=recipe, activate=query.activate
         )

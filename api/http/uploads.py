@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import io
+import zipfile
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing, suppress
@@ -25,6 +26,7 @@ _IN_MEMORY_BYTES = 8 * 10**6
 _MAX_TEXT_BYTES = 4096
 _FIELDS_PER_FILE = 8
 _STALL_S = 60
+_ZIP_ENTRY_BYTES = 1024
 _SINGLE_FILES = ("image", "roi", "file")
 
 
@@ -115,6 +117,13 @@ class Incoming:
     def require_at_most(self, limit_mb: int) -> None:
         if self.size > limit_mb * 10**6:
             raise TooLargeError(f"{self.name or 'the image'} is over the limit of {limit_mb} MB")
+
+    def require_few_members(self, max_files: int) -> None:
+        """Call it before opening a zip, which loads its whole directory at ten times the size."""
+        with suppress(zipfile.BadZipFile, OSError):  # whoever opens it reports the damage
+            end = zipfile._EndRecData(self.file)  # pyright: ignore[reportAttributeAccessIssue]
+            if end and end[zipfile._ECD_SIZE] > max_files * _ZIP_ENTRY_BYTES:  # pyright: ignore[reportAttributeAccessIssue]
+                raise TooLargeError(f"a dataset may hold at most {max_files} files")
 
 
 @dataclass

@@ -43,7 +43,7 @@ class Frame:
     error: str | None = None
     origin: Origin = Origin()
     idempotency_key: str | None = None
-    """A frame sent again to the same recipe under this key is the same inspection."""
+    """Unique within the recipe: the database refuses a second frame with this key."""
 
     def __post_init__(self) -> None:
         if self.idempotency_key is not None:
@@ -174,11 +174,14 @@ def record_error(connection: sa.Connection, inspection_id: int, error: str) -> N
         count_result(connection, inspection_id)
 
 
-def clear_error(connection: sa.Connection, inspection_id: int) -> None:
-    """Make an error pending again, for a replay. A pass or a reject is never undone."""
-    uncount_error(connection, inspection_id)
+def clear_error(connection: sa.Connection, inspection_id: int) -> bool:
+    """Make an error pending again, if its image is kept. A pass or a reject is never undone."""
     columns = inspections.c
-    connection.execute(
-        inspections.update().where(columns.id == inspection_id, columns.verdict == Verdict.ERROR),
-        {"finished_at": None, "verdict": None, "error": None},
-    )
+    chosen = (columns.id == inspection_id, columns.verdict == Verdict.ERROR)
+    kept = sa.select(columns.image_key).where(*chosen).with_for_update(key_share=True)
+    if connection.scalar(kept) is None:
+        return False
+    uncount_error(connection, inspection_id)
+    pending = {"finished_at": None, "verdict": None, "error": None}
+    connection.execute(inspections.update().where(*chosen), pending)
+    return True

@@ -6,12 +6,13 @@ import pytest
 import sqlalchemy as sa
 from sparsight.models.detection.records import Verdict
 from sparsight.models.store import holders, shelves
-from sparsight.models.store.errors import NotFoundError
+from sparsight.models.store.errors import ConflictError, NotFoundError
 from sparsight.models.store.inspections import Frame
 from sparsight.models.store.jobs import NewJob
 from sparsight.models.store.retention import Rule, set_rule
 from sparsight.models.store.tables.base import Id, Text
 from sparsight.workers import retention
+from sparsight.workers.control import retry_job
 from sparsight.workers.inspection import inspecting_version, submit_inspections
 from sparsight.workers.retention import apply_retention, retention_round, retention_turn
 from sparsight.workers.service import Submission
@@ -166,3 +167,16 @@ def test_the_command_sets_previews_and_applies_rules(service, add_recipe, datase
     for wrong in (["--images", "-1"], ["--images", "nan"], ["--images", "soon"], ["--results", 1]):
         refused = cli("retention", "set", "reject", *wrong)
         assert (refused.code, refused.err.count("\n")) == (2, 1)
+
+
+def test_an_error_whose_image_has_gone_keeps_its_cause(each_service, add_recipe, tmp_path):
+    add_recipe(each_service)
+    (tmp_path / "a.png").write_text("no picture")
+    (error,) = inspect(each_service, [tmp_path / "a.png"])
+    retry_job(each_service, error.id)
+    assert wait_for_results(each_service, [error.id])[0].error == error.error
+    rule(each_service, "error", images=0)
+    apply_retention(each_service)
+    with pytest.raises(ConflictError, match="no stored image"):
+        retry_job(each_service, error.id)
+    assert all_results(each_service)[0].error == error.error
