@@ -1,6 +1,7 @@
 """Load each version's files once per process. Their arrays are mapped, so processes share them."""
 
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable
 from functools import lru_cache
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
     from ..models.detection.detector import Detector
 
 _KEPT_FILES = 8
+# More stay while in use: cameras that take turns would otherwise each evict the next one's recipe.
+_MOST_FILES = 128
+_IN_USE_S = 120
 T = TypeVar("T")
 
 
@@ -25,6 +29,7 @@ class _Slot:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.model: Any = None
+        self.used_s = 0.0
 
 
 class Loader:
@@ -42,11 +47,15 @@ class Loader:
         return self._versions(version_id)
 
     def model(self, key: str, load: Callable[[Path], T]) -> T:
-        """`load(path)` of a stored file, kept while it is among the last few used."""
+        """`load(path)` of a stored file, kept while it is in use or among the last few used."""
         with self._lock:
             slot = self._slots.setdefault(key, _Slot())
             self._slots.move_to_end(key)
-            if len(self._slots) > _KEPT_FILES:
+            slot.used_s = time.monotonic()
+            while len(self._slots) > _KEPT_FILES:
+                idle_s = slot.used_s - next(iter(self._slots.values())).used_s
+                if idle_s < _IN_USE_S and len(self._slots) <= _MOST_FILES:
+                    break
                 self._slots.popitem(last=False)
         with slot.lock:
             if slot.model is None:

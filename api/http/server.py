@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 import uvicorn
 
 from ...models.errors import SparsightError, UsageError
+from ...models.store.errors import OutageError
 from ...models.store.recent import latest_result
 from ...models.store.recipes import get_version, list_recipes, training_images
 from ...models.store.results import Filter
@@ -91,6 +92,9 @@ def serving(
     with _listen(host, port) as listener, background(service):
         url = _address(listener)
         service.start()
+        if service.settings.broker_url is None:
+            with suppress(OutageError):  # what a crash left need not wait for the first sweep
+                service.sweeper.sweep()
         threading.Thread(target=serve, name="http", daemon=True).start()
         try:
             while not server.started and not ended.wait(0.01):

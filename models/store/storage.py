@@ -101,6 +101,8 @@ class Storage:
             for address in (self.address(key), self.trash_address(key)):
                 with suppress(FileNotFoundError):
                     return use(address)
+            if self._is_unmounted():
+                raise OSError("its folder is missing or empty, so it may not be mounted")
             return use(self.address(key))
 
     def local_path(self, key: str) -> Path:
@@ -127,6 +129,12 @@ class Storage:
         with self._writing:
             self._closed = True
             self._writing.wait_for(lambda: not self._writers, timeout_s)
+
+    def _is_unmounted(self) -> bool:
+        """Images then wait for the share, rather than all ending as errors."""
+        if self.remote is not None or self._settings.storage_url is None:
+            return False
+        return not any(Path(self.root).glob("*"))
 
     def _keep(self, key: str, write: Callable[[BinaryIO], object]) -> None:
         path = Path(self.address(key))

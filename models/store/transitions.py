@@ -298,7 +298,8 @@ def _change(connection: sa.Connection, update: sa.Update, job: Job, **values: An
 def _queue(connection: sa.Connection, *conditions: Any, **values: Any) -> list[Message]:
     update = jobs.update().where(*conditions).returning(*_MESSAGE)
     rows = connection.execute(update.values(state=State.QUEUED, published_s=Clock(), **values))
-    return sorted(_messages(rows), key=lambda message: message.id)
+    # Suspects of a crash go last, so that the backlog is done before the culprit strikes again.
+    return sorted(_messages(rows), key=lambda message: (message.losses, message.id))
 
 
 def _messages(rows: sa.Result[*tuple[Any, ...]]) -> list[Message]:

@@ -314,3 +314,12 @@ def test_suspects_of_a_crash_never_run_in_company(tickets):
     for group in together:
         for (queue, losses), (other, _) in itertools.permutations(group, 2):
             assert losses < (1 if queue == other else ALONE_AFTER_LOSSES)
+
+
+def test_the_suspect_of_a_crash_is_sent_again_behind_the_backlog(service):
+    suspect, waiting = add_unpublished(service), add_unpublished(service)
+    job = claim_and_die(service, suspect)
+    with service.database.write() as connection:
+        transitions.release(connection, job, None, lost=True)
+        sent = transitions.republish(connection, [suspect, waiting], published_before_s=1e12)
+    assert [message.id for message in sent] == [waiting, suspect]

@@ -48,3 +48,15 @@ def test_a_damaged_download_is_not_cached(tmp_path):
     with pytest.raises(SparsightError, match="damaged"):
         storage.local_path(key)
     assert not list((tmp_path / "cache").iterdir())
+
+
+def test_a_share_that_is_not_mounted_is_an_outage_and_no_missing_file(tmp_path):
+    share = tmp_path / "share"
+    storage = Storage(Settings(home=tmp_path / "home", storage_url=str(share)))
+    key = storage.put(b"image")
+    with pytest.raises(NotFoundError):
+        storage.get(f"images/00/{'0' * 64}")
+    share.rename(tmp_path / "away")
+    share.mkdir()
+    with pytest.raises(OutageError, match="not be mounted"):
+        storage.get(key)
