@@ -26,7 +26,6 @@ from .service import Service
 
 MAX_KEY_LENGTH = 128
 _RECOUNT_AFTER_S = 0.5
-# HTTP headers are Latin-1, so no client's own key can hold this.
 _POSITION_MARK = "№"
 
 
@@ -145,5 +144,6 @@ class Gate:
 
 
 def _keys(key: str, count: int) -> list[str]:
-    checked_name(key, "the idempotency key")
+    # Doubled, so that no client's own key can pass for that of an image in a batch.
+    key = checked_name(key, "the idempotency key").replace(_POSITION_MARK, 2 * _POSITION_MARK)
     return [key, *(f"{key}{_POSITION_MARK}{position}" for position in range(1, count))]

@@ -38,6 +38,14 @@ def _zoned(text: Any) -> datetime:
         raise ValueError("it must be a time such as 2027-01-31T14:30:00Z") from None
 
 
+def decoded_text(sent: bytes) -> str:
+    """Clients write headers and form fields in UTF-8, or else in Windows' usual code page."""
+    try:
+        return sent.decode()
+    except UnicodeDecodeError:
+        return sent.decode("cp1252", errors="backslashreplace")
+
+
 ZonedTime = Annotated[datetime, BeforeValidator(_zoned)]
 Name = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
 Number = Annotated[int, Field(ge=1, le=2**31 - 1)]
@@ -55,6 +63,7 @@ IdempotencyKey = Annotated[
         max_length=MAX_KEY_LENGTH,
         description="Makes a resend harmless. The same key with other content is a conflict.",
     ),
+    AfterValidator(lambda key: key and decoded_text(key.encode("latin-1"))),
 ]
 
 

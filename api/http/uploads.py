@@ -21,6 +21,7 @@ from ...models.store.errors import OutageError
 from ...workers.admission import TooLargeError
 from ...workers.disk import require_room
 from .context import Context
+from .queries import decoded_text
 
 _IN_MEMORY_BYTES = 8 * 10**6
 _MAX_TEXT_BYTES = 4096
@@ -157,7 +158,7 @@ class _Reader:
     def end_part(self) -> None:
         size = self.spool.size - self._start
         if not self._is_file:
-            self.upload.fields[self._field].append(_decoded(self._text))
+            self.upload.fields[self._field].append(decoded_text(self._text))
         elif size or self._name:  # a form sends neither for a file input left blank
             file = _Stretch(self.spool, self._start, size)
             self.upload.files.append(Incoming(self._field, self._name, size, file))
@@ -200,8 +201,8 @@ class _Reader:
 
     def _end_headers(self) -> None:
         options = parse_options_header(self._disposition)[1]
-        self._field = _decoded(options.get(b"name", b""))
-        self._name = _decoded(options.get(b"filename", b""))
+        self._field = decoded_text(options.get(b"name", b""))
+        self._name = decoded_text(options.get(b"filename", b""))
         self._is_file = b"filename" in options
 
 
@@ -282,10 +283,3 @@ async def _read(request: Request, reader: _Reader, max_bytes: int, too_large: Ex
     elif not reader.complete:
         raise FormParserError("it ends before its last boundary")
     await reader.spool.settle(last=True)
-
-
-def _decoded(text: bytes) -> str:
-    try:
-        return text.decode()
-    except UnicodeDecodeError:
-        return text.decode("cp1252", errors="replace")

@@ -195,3 +195,13 @@ def test_an_error_has_a_thumbnail_but_no_overlay(api):
     thumbnail = api.line.get(f"/inspections/{found['id']}/thumbnail").content
     assert (found["verdict"], decode_image(thumbnail, name="").shape) == ("error", (160, 320, 3))
     assert api.line.get(f"/inspections/{found['id']}/overlay").status_code == 409
+
+
+def test_an_idempotency_key_may_be_any_text(api, good):
+    def send(key, images=1):
+        files, headers = [("images", good)] * images, {"Idempotency-Key": key.encode()}
+        return api.line.post(f"{SUBMIT}/batch", files=files, headers=headers).json()["ids"]
+
+    batch = send("Größe", images=2)
+    assert send("Größe", images=2) == batch
+    assert send("Größe№1")[0] not in batch
