@@ -58,9 +58,8 @@ def test_the_pins_fit_the_project_and_name_no_host():
     assert all(re.fullmatch(r"[a-z0-9-]+==[\w.]+", line) for line in lines)
     pins = dict(line.split("==") for line in lines)
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    for wanted in map(
-        Requirement, project["dependencies"] + project["optional-dependencies"]["s3"]
-    ):
+    extras = project["optional-dependencies"]
+    for wanted in map(Requirement, project["dependencies"] + extras["s3"] + extras["deep"]):
         pin = pins.get(canonicalize_name(wanted.name))
         assert pin and pin in wanted.specifier, f"{wanted}: run `make requirements`"  # noqa: PT018
 
