@@ -71,7 +71,8 @@ FIGURES = {
 
 
 def percent(share: float) -> str:
-    return f"{float(f'{100 * share:.2g}'):g}%" if share < 0.1 else f"{share:.0%}"
+    """Two digits, and never an exponent."""
+    return f"{round(float(f'{100 * share:.2g}'), 4):g}%" if share < 0.1 else f"{share:.0%}"
 
 
 def rate(counts: Mapping[str, Any]) -> str:

@@ -55,6 +55,8 @@ class Detector:
         if not hasattr(images, "__getitem__"):
             images = list(images)
         names = names or [f"image {index}" for index in range(len(images))]
+        if len(names) != len(images):
+            raise UsageError(f"there are {len(names)} names for {len(images)} images")
         return cls(train(images, names, chosen, roi, network, progress or (lambda *_: None)))
 
     @classmethod

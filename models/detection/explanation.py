@@ -1,14 +1,17 @@
 """One image's verdict, and the maps behind it."""
 
+import math
 from dataclasses import replace
 from functools import cached_property, partial
 
 import cv2
 import numpy as np
 
+from ..errors import ImageError
 from .frame import UNLIKE, FrameFigures
 from .grids import resample
 from .heat import heat_map, quantise
+from .merging import length
 from .model import Layer, cells_of
 from .options import Method, Side
 from .records import Inspection, Region, Verdict
@@ -19,13 +22,15 @@ from .training import Learned
 from .view import View
 
 _UNLIKE_SHARE = 0.35
+_FURTHER_LOOKS = 2
+_SPECK_FRINGE_PX = 2
 
 
 class Scene:
     """A viewed image, with the work that does not depend on λ done at most once."""
 
     def __init__(self, learned: Learned, image: np.ndarray, *, leave_out: bool = False) -> None:
-        self._learned = learned
+        self._learned, self.image = learned, image
         self._model = learned.model
         self.view: View = self._model.viewer.view(image)
         self._cells = cells_of(self._model.viewer, self.view, learned.options.solved_grid)
@@ -54,8 +59,9 @@ class Scene:
 class Explanation:
     """`inspection` is ready at once. The maps, of the image's size, are made when first read."""
 
-    def __init__(self, learned: Learned, scene: Scene) -> None:
+    def __init__(self, learned: Learned, scene: Scene, looks: int = _FURTHER_LOOKS) -> None:
         self._learned, self._scene, self._view = learned, scene, scene.view
+        self._looks = looks
         self._viewer = learned.model.viewer
         self._dictionary = learned.model.pixels.dictionary
         self._code = scene.code(learned.options.sparsity)
@@ -100,7 +106,11 @@ class Explanation:
     def _judge(self) -> Inspection:
         viewer, view, options = self._viewer, self._view, self._learned.options
         figures = FrameFigures.of(viewer, view)
-        score = max(layer.peak for layer in self._layers)
+        peaks = [layer.peak for layer in self._layers]
+        # No comparison with NaN is true, so it would pass.
+        if any(map(math.isnan, peaks)):
+            raise ImageError("the image could not be scored: the recipe's file may be damaged")
+        score = max(peaks)
         reason = self._learned.frame.fault(figures)
         if reason is None and score >= 1 and self._is_unlike():
             reason = UNLIKE
@@ -110,8 +120,12 @@ class Explanation:
             regions = [Region(0, 0, width, height, width * height, score)]
         elif score >= 1:
             residual_in = partial(self._dictionary.residual_in, viewer, view, self._code)
-            regions, dropped_px = find_regions(viewer, view, self._layers, options, residual_in)
-            score = regions[0].score if regions else dropped_px / options.smallest_defect_px
+            regions, specks = find_regions(viewer, view, self._layers, options, residual_in)
+            regions = regions or self._regions_behind(specks)
+            if regions:
+                score = regions[0].score
+            else:
+                score = max(map(length, specks)) / options.smallest_defect_px
         return Inspection(
             Verdict.REJECT if regions else Verdict.PASS,
             score,
@@ -120,6 +134,24 @@ class Explanation:
             view.pose,
             figures.mean / self._learned.frame.typical_mean,
         )
+
+    def _regions_behind(self, specks: list[Region]) -> list[Region]:
+        """Look again with the specks painted out.
+
+        An outline follows a defect's strongest part, so a deep pit would otherwise shrink the
+        long scratch or wide stain that it lies in to a size that passes.
+        """
+        if not self._looks:
+            return []
+        covered = np.zeros(self._view.image_shape, np.uint8)
+        for speck in specks:
+            box = covered[speck.y : speck.y + speck.height, speck.x : speck.x + speck.width]
+            box[speck.outline] = 1
+        covered = cv2.dilate(covered, np.ones((2 * _SPECK_FRINGE_PX + 1,) * 2, np.uint8))
+        image = self._viewer.format.conform(self._scene.image).copy()
+        cv2.copyTo(self.reconstruction, covered, image)
+        again = Explanation(self._learned, Scene(self._learned, image), self._looks - 1)
+        return list(again.inspection.regions)
 
     def _is_unlike(self) -> bool:
         if self._viewer.aligner is not None:

@@ -1,11 +1,12 @@
 """Faults of a whole frame: black, blank, saturated, blurred or of something else."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .grids import shrink, to_grey
+from .grids import covered_spans, shrink, span_mask, to_grey
 from .view import View, Viewer
 
 UNLIKE = "the image does not show this part: it is missing, far out of place or another part"
@@ -13,6 +14,15 @@ UNLIKE = "the image does not show this part: it is missing, far out of place or 
 _SAMPLED_LINES = 48
 _LAYOUT = (16, 16)
 _LAYOUT_SLACK = 0.4
+_PLAIN_CONTRAST = 0.07
+"""A surface with less contrast than this shows more of the light than of the part."""
+_MOST_BURNT = 0.15
+_MOST_UNSEEN = 0.25
+_MOST_CUT_OFF = 0.02
+"""Of a part that has moved further than `_FAR`, a share of the frame's longer side."""
+_FAR = 0.05
+_NEVER_WHITE = 0.6
+"""What is darker than this in the reference stays below white in any ordinary light."""
 
 
 @dataclass(frozen=True)
@@ -27,23 +37,25 @@ class FrameFigures:
     """The steepest slopes across and down, over the standard deviation."""
     layout: np.ndarray
     """A thumbnail with zero mean and unit length: two of them multiply to their correlation."""
+    unseen: str | None
+    """Why too little of the part can be inspected, if that is so."""
 
     @classmethod
     def of(cls, viewer: Viewer, view: View) -> "FrameFigures":
         roi = viewer.roi_on(viewer.small_shape)
         grey = view.raw[::2, ::2].ravel() if roi is None else view.raw[roi]
         mean, deviation = float(grey.mean()), float(grey.std())
-        image, scale = view.unscaled, viewer.format.white * (float(view.raw.std()) + 1e-3)
+        variation = max(float(view.raw.std()), _PLAIN_CONTRAST * float(view.raw.mean()))
+        image, scale = view.unscaled, viewer.format.white * (variation + 1e-3)
         rows = image[:: -(-len(image) // _SAMPLED_LINES)]
         columns = image[:, :: -(-image.shape[1] // _SAMPLED_LINES)].swapaxes(0, 1)
-        layout = shrink(view.raw if roi is None else (view.raw - mean) * roi, _LAYOUT).ravel()
-        layout -= layout.mean()
         return cls(
             mean,
             deviation / (mean + 0.01),
             float(np.mean(grey > 0.98)),
             (_steepest(rows) / scale, _steepest(columns) / scale),
-            layout / (np.linalg.norm(layout) + np.float32(1e-6)),
+            _layout(viewer, view.raw, roi),
+            _unseen(viewer, view),
         )
 
 
@@ -61,7 +73,9 @@ class FrameLimits:
 
     @classmethod
     def fit(cls, frames: Sequence[FrameFigures]) -> "FrameLimits":
-        """A fifth of `frames` may themselves be faulty."""
+        """A fifth of `frames` may themselves be faulty, and nearly half of them empty."""
+        detail = np.array([frame.contrast * (frame.mean + 0.01) for frame in frames])
+        frames = [frames[n] for n in np.flatnonzero(detail >= 0.1 * np.median(detail))]
         low_mean, contrast, across, down = np.quantile(
             [(frame.mean, frame.contrast, *frame.sharpness) for frame in frames], 0.2, axis=0
         ).tolist()
@@ -90,11 +104,50 @@ class FrameLimits:
             return f"the frame is saturated: {frame.clipped:.0%} of it is white"
         if frame.contrast < self.least_contrast:
             return "the frame is blank: the part is missing or hidden"
+        if frame.unseen is not None:
+            return frame.unseen
         if self.layouts is not None and (self.layouts @ frame.layout).max() < self.least_likeness:
             return UNLIKE
         if any(np.less(frame.sharpness, self.least_sharpness)):
             return "the frame is badly blurred: out of focus, or taken in motion"
         return None
+
+
+def _layout(viewer: Viewer, grey: np.ndarray, roi: np.ndarray | None) -> np.ndarray:
+    """Of the region of interest or, if that is plain, the frame. Zero if that is plain too."""
+    if roi is not None and not _is_plain(viewer, roi):
+        grey = (grey - grey[roi].mean()) * roi
+    elif _is_plain(viewer, np.s_[::4, ::4]):
+        grey = np.zeros_like(grey)
+    layout = shrink(grey, _LAYOUT).ravel()
+    layout -= layout.mean()
+    return layout / (np.linalg.norm(layout) + np.float32(1e-6))
+
+
+def _is_plain(viewer: Viewer, where: np.ndarray | tuple[slice, slice]) -> bool:
+    if viewer.reference is None:
+        return False
+    usual = to_grey(viewer.reference)[where]
+    return bool(usual.std() < _PLAIN_CONTRAST * usual.mean())
+
+
+def _unseen(viewer: Viewer, view: View) -> str | None:
+    """Where the camera saw nothing the residual is zero, so too much of that must not pass."""
+    subject = viewer.subject
+    if subject is None or viewer.reference is None:
+        return None
+    what = "the part" if viewer.roi is None else "the region of interest"
+    size = np.count_nonzero(subject)
+    burnt = subject & (view.raw > 0.98) & (to_grey(viewer.reference) < _NEVER_WHITE)
+    if (share := np.count_nonzero(burnt) / size) > _MOST_BURNT:
+        return f"the frame is saturated: {share:.0%} of {what} has turned white"
+    matrix = view.matrix @ viewer.from_grid(subject.shape)
+    spans = covered_spans(matrix, subject.shape, view.image_shape, inset_px=-1)
+    share = np.count_nonzero(subject & ~span_mask(spans, subject.shape[1])) / size
+    far = math.hypot(view.pose.shift_x_px, view.pose.shift_y_px) > _FAR * max(viewer.canvas)
+    if viewer.aligner is not None and share > (_MOST_CUT_OFF if far else _MOST_UNSEEN):
+        return f"{share:.0%} of {what} has moved out of the frame"
+    return None
 
 
 def _steepest(lines: np.ndarray) -> float:

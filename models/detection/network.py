@@ -55,7 +55,7 @@ class Network:
         try:
             weights = load_file(path / _FILE if path.is_dir() else path)
             return cls.of(Path(source).name if Path(source).exists() else source, weights)
-        except (OSError, SafetensorError) as error:
+        except (OSError, SafetensorError, TypeError) as error:
             raise UsageError(f"{source}: no readable {_FILE} ({error})") from error
 
     @classmethod
@@ -68,7 +68,7 @@ class Network:
         )
         kernels, biases = [], []
         try:
-            for layer in ("conv1", "layer3.0.conv2", *layers):
+            for layer in ("conv1", "layer3.0.conv1", "layer3.0.conv2", *layers):
                 norm = layer.replace("conv", "bn").replace("downsample.0", "downsample.1")
                 scale = weights[f"{norm}.weight"] / np.sqrt(weights[f"{norm}.running_var"] + 1e-5)
                 kernels.append(weights[f"{layer}.weight"] * scale[:, None, None, None])
@@ -78,7 +78,10 @@ class Network:
                 f"{name} is not a ResNet in timm's layout, such as {DEFAULT_WEIGHTS}: it has no "
                 f"{error.args[0]}"
             ) from None
-        arrays = (tuple(each.astype(np.float32) for each in part[2:]) for part in (kernels, biases))
+        first, second = (weights[f"layer3.0.conv{n}.weight"] for n in (1, 2))
+        if second.shape[1] != first.shape[0]:
+            raise UsageError(f"{name} has grouped convolutions: use a plain ResNet")
+        arrays = (tuple(each.astype(np.float32) for each in part[3:]) for part in (kernels, biases))
         return cls(name, tuple(layers), *arrays)
 
     @classmethod
@@ -104,10 +107,11 @@ class Network:
 
     def _request(self, shape: tuple[int, ...]) -> Any:
         """Each thread runs the network on one core of its own."""
-        if getattr(self._local, "shape", None) != shape:
-            self._local.request = _compile(self, shape).create_infer_request()
-            self._local.shape = shape
-        return self._local.request
+        local = self._local  # read once: two threads may each create it
+        if getattr(local, "shape", None) != shape:
+            local.request = _compile(self, shape).create_infer_request()
+            local.shape = shape
+        return local.request
 
     @cached_property
     def _local(self) -> threading.local:

@@ -25,6 +25,7 @@ Heats = dict[Source, np.ndarray]
 def measure_sensitivity(survey: Survey, model: Model, images: Sequence[int]) -> list[Sensitivity]:
     trial = _Trial(survey, model, images)
     sizes = [size for size in _SIZES_PX if size <= min(survey.viewer.format.shape) // 8]
+    least_px = math.ceil(survey.options.smallest_defect_px)
     found = []
     for contrast in _CONTRASTS:
 
@@ -33,7 +34,8 @@ def measure_sensitivity(survey: Survey, model: Model, images: Sequence[int]) -> 
             return bool(np.mean(heats >= 1) >= 0.9)
 
         position = bisect.bisect_left(sizes, True, key=seen)
-        found.append(Sensitivity(contrast, sizes[position] if position < len(sizes) else None))
+        size_px = max(sizes[position], least_px) if position < len(sizes) else None
+        found.append(Sensitivity(contrast, size_px))
     return found
 
 

@@ -43,8 +43,8 @@ def find_regions(
     layers: Sequence[Layer],
     options: Options,
     residual_in: Callable[[Window], np.ndarray],
-) -> tuple[list[Region], float]:
-    """The regions, worst first, and the longest side among those too small to count."""
+) -> tuple[list[Region], list[Region]]:
+    """The regions, worst first, and the specks: those too small to count."""
     sharp: list[Region] = []
     broad: list[Region] = []
     halo_px = 0.0
@@ -68,8 +68,8 @@ def find_regions(
         if layer.source is Source.LOCAL:
             halo_px = _HALO_CELLS * cell_px
     regions = sorted(reconcile(sharp, broad, halo_px), key=lambda region: -region.score)
-    longest_dropped = max((length(r) for r in regions if length(r) < least_px), default=0)
-    return [r for r in regions if length(r) >= least_px][:MAX_REGIONS], longest_dropped
+    specks = [r for r in regions if length(r) < least_px]
+    return [r for r in regions if length(r) >= least_px][:MAX_REGIONS], specks
 
 
 def _merged(layers: Sequence[Layer]) -> Iterator[tuple[Layer, np.ndarray]]:

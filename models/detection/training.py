@@ -49,7 +49,7 @@ def train(
     frame = FrameLimits.fit([glimpse.frame for glimpse in survey.glimpses])
     # A faulty frame is rejected whatever the atoms, so even `keep` has no use for it.
     faulty = [
-        Outlier(index, names[index], 1.0, fault)
+        Outlier(index, names[index], 1.0, f"{fault} (such a frame is never learned)")
         for index, glimpse in enumerate(survey.glimpses)
         if (fault := frame.fault(glimpse.frame))
     ]

@@ -29,6 +29,8 @@ from .records import Pose
 
 _SMALL_MULTIPLE = 16
 _CLIPPED = 0.97
+_APART_FROM_BACKDROP = 0.15
+_LEAST_PART = 0.05
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,14 @@ class Viewer:
 
     @cached_property
     def fine_roi(self) -> np.ndarray | None:
-        return None if self.roi is None else self.roi[:: self.step, :: self.step].copy()
+        if self.roi is None:
+            return None
+        # Taking every second pixel alone would lose a line that is one pixel wide.
+        square = np.ones((self.step, self.step), np.uint8)
+        return (
+            cv2.dilate(self.roi.view(np.uint8), square, anchor=(0, 0))[:: self.step, :: self.step]
+            > 0
+        )
 
     def roi_on(self, shape: tuple[int, ...]) -> np.ndarray | None:
         """The cells of a coarser grid that hold any of the region of interest."""
@@ -111,6 +120,19 @@ class Viewer:
             share = cv2.resize(self.roi.astype(np.float32), shape[::-1], None, 0, 0, cv2.INTER_AREA)
             self._coarse_rois[shape] = share > 0
         return self._coarse_rois[shape]
+
+    @cached_property
+    def subject(self) -> np.ndarray | None:
+        """On the small image: the region of interest, or else what stands out from the border."""
+        if self.reference is None:
+            return None
+        if self.roi is not None:
+            return self.roi_on(self.small_shape)
+        grey = to_grey(self.reference)
+        border = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
+        low, high = np.quantile(border, (0.01, 0.99))
+        part = (grey < low - _APART_FROM_BACKDROP) | (grey > high + _APART_FROM_BACKDROP)
+        return part if part.mean() >= _LEAST_PART else None
 
     @cached_property
     def _coarse_rois(self) -> dict[tuple[int, ...], np.ndarray]:

@@ -112,6 +112,10 @@ def test_unusable_weights_say_what_to_do(tmp_path):
     save_file({"head.weight": np.zeros(3, np.float32)}, tmp_path / "model.safetensors")
     with pytest.raises(UsageError, match="not a ResNet"):
         Network.fetch(str(tmp_path))
+    grouped = random_resnet()
+    grouped["layer3.0.conv2.weight"] = grouped["layer3.0.conv2.weight"][:, :4]
+    with pytest.raises(UsageError, match="grouped convolutions"):
+        Network.of("resnext", grouped)
     with pytest.raises(UsageError, match="give the folder with --weights"):
         Network.fetch("not a/valid/name")
 
