@@ -14,11 +14,10 @@ from multiprocessing import get_context
 
 import cv2
 import numpy as np
-from threadpoolctl import threadpool_limits
-
 from sparsight.models import Detector
 from sparsight.models.imaging.decoding import LazyImages
 from sparsight.models.imaging.simulator import SimulatedPart
+from threadpoolctl import threadpool_limits
 
 CASES = (
     *("256x256,10", "256x256,1000", "1024x1280,40", "1024x1280,40,colour", "1024x1280,40,16-bit"),

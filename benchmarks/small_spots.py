@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-
 from sparsight.models import Detector, Inspection, Verdict
 from sparsight.models.detection.painters import spot
 from sparsight.models.imaging.simulator import Conditions, SimulatedPart

@@ -15,11 +15,10 @@ from typing import Any
 
 import cv2
 import numpy as np
-from threadpoolctl import threadpool_limits
-
 from sparsight.models import Detector
 from sparsight.models.detection.sparse_code import SparseCoder, downsample
 from sparsight.models.imaging.simulator import DEFECT_TYPES, SimulatedPart
+from threadpoolctl import threadpool_limits
 
 ORACLE = runpy.run_path(str(Path(__file__).parents[1] / "tests/models/detection/oracle.py"))
 
