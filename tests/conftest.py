@@ -19,6 +19,8 @@ hypothesis_settings.load_profile("steady")
 def pytest_configure():
     # A run that is terminated must still stop the servers and workers that it started.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A run in the background ignores Ctrl-C, and so would the commands that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)
