@@ -77,7 +77,7 @@ def conclude(attempt: Attempt, plan: Plan, memo: dict[str, Any]) -> Done:
             "parameters_before": _parameters(parent),
             "accuracy_before": before.accuracy,
             "accuracy_after": after.accuracy,
-            "empty_mask_accuracy": standing(judged, "empty_mask_accuracy").accuracy,
+            "empty_mask_accuracy": None if after.accuracy is None else after.empty_mask_accuracy,
             "verdicts_before": asdict(before.verdicts),
             "verdicts_after": asdict(after.verdicts),
             "atoms_before": before.atoms,

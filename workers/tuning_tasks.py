@@ -50,8 +50,8 @@ def judge_jobs(plan: Plan, images: Sequence[int], key: str, limit_scale: float) 
     return list(map(job, images))
 
 
-def standing(judged: Sequence[Mapping[str, Any]], measure: str = "accuracy") -> Standing:
-    """Sum up the results of `judge_jobs`. `measure` may also be `empty_mask_accuracy`."""
+def standing(judged: Sequence[Mapping[str, Any]]) -> Standing:
+    """Sum up the results of `judge_jobs`."""
     good = [each for each in judged if each["good"]]
     defective = [each for each in judged if not each["good"]]
     verdicts = Verdicts(
@@ -62,9 +62,11 @@ def standing(judged: Sequence[Mapping[str, Any]], measure: str = "accuracy") -> 
     )
     atoms = fmean(each["atoms"] for each in judged)
     # Good images alone would score an empty mask as perfect.
-    if not any(measure in each for each in defective):
+    if not any("accuracy" in each for each in defective):
         return Standing(None, verdicts, atoms)
-    return Standing(fmean(each[measure] for each in judged if measure in each), verdicts, atoms)
+    measured = [each for each in judged if "accuracy" in each]
+    empty = fmean(each["empty_mask_accuracy"] for each in measured)
+    return Standing(fmean(each["accuracy"] for each in measured), verdicts, atoms, empty)
 
 
 def _score(attempt: Attempt) -> Done | FanOut:

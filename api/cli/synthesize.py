@@ -53,8 +53,9 @@ def synthesize(
         raise UsageError("name two types, or none for every pair")
     asked = None if first is None or second is None else (first, second)
     options = SynthesisOptions(method=method, regression=regression)
-    if out.exists() and not out.is_dir():
-        raise UsageError(f"{out}: is not a folder")
+    for folder in (out, *out.parents):
+        if folder.exists() and not folder.is_dir():
+            raise UsageError(f"{folder}: is not a folder")
     with open_service() as service:
         with service.database.read() as connection:
             version = get_version(connection, recipe, number)

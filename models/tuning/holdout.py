@@ -31,6 +31,7 @@ class Standing:
     verdicts: Verdicts
     atoms: float
     """The mean count in α. Each is a pass over the image; unlike a time, no load can move it."""
+    empty_mask_accuracy: float = 0.0
 
 
 def hold_back(
@@ -67,6 +68,10 @@ def objections(before: Standing, after: Standing, options: TuningOptions) -> lis
     found = []
     if before.accuracy is not None and (after.accuracy or 0.0) < before.accuracy:
         found.append(f"accuracy fell from {before.accuracy:.4f} to {after.accuracy:.4f}")
+    elif (before.accuracy or 0.0) < (after.accuracy or 0.0) <= after.empty_mask_accuracy:
+        found.append("its mask is no better than an empty one")
+    if after.atoms < 1 <= before.atoms:
+        found.append("its λ leaves no atom to reconstruct the part with")
     old, new = before.verdicts, after.verdicts
     more_escapes = new.escapes > old.escapes
     more_rejects = new.false_rejects > old.false_rejects

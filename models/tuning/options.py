@@ -80,9 +80,18 @@ class TuningOptions:
             usual = min(usual, recipe.resolution**2 // 25)
         return self.most_regions or max(usual, self.fewest_regions)
 
+    def top_sparsity(self, recipe: Options) -> float:
+        """The top of λ's range. The paper's is the side of the grid, where α is zero.
+
+        A calibrated map can score well there by losing its pixel stage, and small defects with it.
+        """
+        printed = recipe.method in (Method.PAPER, Method.ORIGINAL)
+        return self.max_sparsity or recipe.max_sparsity / (1 if printed else 2)
+
     def settled(self, recipe: Options) -> "TuningOptions":
         """These options with the recipe's values in place of those that were left to it."""
-        own = {name: getattr(recipe, name) for name in (*_MASK_SHAPE, "max_sparsity")}
+        own = {name: getattr(recipe, name) for name in _MASK_SHAPE}
+        own["max_sparsity"] = self.top_sparsity(recipe)
         settled = replace(self, **{k: v for k, v in own.items() if getattr(self, k) is None})
         settled.applied(recipe)  # the recipe's own checks refuse D_l above D_u
         return settled
@@ -128,7 +137,7 @@ HELP = {
     "min_size_px": "D_l: the least longer side of a region. Default: the recipe's.",
     "max_size_px": "D_u: the greatest longer side of a region. Default: the recipe's.",
     "min_sparsity": "The lowest λ to try.",
-    "max_sparsity": "The highest λ to try. Default: the side of the recipe's grid.",
+    "max_sparsity": "The highest λ to try. Default: by the method and the recipe's grid.",
     "fewest_regions": "The lowest η to try.",
     "most_regions": "The highest η to try. Default: by the method, and more if that is the best.",
     "min_threshold": "The lowest universal threshold to try, for the method original.",

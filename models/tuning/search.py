@@ -120,7 +120,7 @@ class Search:
 
 def start_searches(recipe: Options, options: TuningOptions) -> tuple[Search, ...]:
     """Step 1 of Algorithm 1, once for each rule that is to be tried."""
-    sparsities = (options.min_sparsity, options.max_sparsity or recipe.max_sparsity)
+    sparsities = (options.min_sparsity, options.top_sparsity(recipe))
     top = options.top_regions(recipe)
 
     def start(rule: Rule) -> Search:

@@ -132,6 +132,7 @@ def test_names_stay_text_and_a_thin_pair_is_reported(cli, crops, tmp_path):
     ]:
         refused = cli("synthesize", "steel", *arguments, "--out", out)
         assert (refused.code, message in refused.err) == (2, True), refused.err
+    assert "is not a folder" in cli("synthesize", "steel", "--out", f"{sample['file']}/in").err
 
 
 def test_a_source_that_cannot_be_learned_makes_no_recipe(cli, crops, tmp_path):

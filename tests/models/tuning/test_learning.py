@@ -62,6 +62,11 @@ def test_a_search_that_ends_on_the_top_of_its_range_gets_tables_that_reach_furth
     assert best.accuracy == pytest.approx(again.explain(shot.image).mask.mean())
 
 
+def test_the_default_range_of_sparse_stops_short_of_an_empty_code(detector):
+    top = TuningOptions().settled(detector.options).max_sparsity
+    assert detector.code(detector.view(IMAGES[0]), top).any()
+
+
 def test_each_image_needs_its_mask(paper):
     with pytest.raises(UsageError, match="a mask for each image"):
         learn(paper, IMAGES, TRUTHS[:1])

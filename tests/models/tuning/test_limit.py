@@ -127,3 +127,17 @@ def test_a_much_slower_version_must_gain_something(accuracy, escapes, atoms, wor
     before = Standing(0.8, Verdicts(2, 20, 1, 10), 5)
     after = Standing(accuracy, Verdicts(escapes, 20, 1, 10), atoms)
     assert any("slower" in each for each in objections(before, after, TuningOptions())) == worse
+
+
+@pytest.mark.parametrize(
+    ("accuracy", "atoms", "expected"),
+    [
+        (0.625, 7, ["its mask is no better than an empty one"]),
+        (0.9, 0, ["its λ leaves no atom to reconstruct the part with"]),
+        (0.61, 7, []),  # only the limit moved
+    ],
+)
+def test_marking_or_reconstructing_nothing_is_no_gain(accuracy, atoms, expected):
+    verdicts = Verdicts(0, 3, 0, 1)
+    before, after = Standing(0.61, verdicts, 7, 0.625), Standing(accuracy, verdicts, atoms, 0.625)
+    assert objections(before, after, TuningOptions()) == expected
