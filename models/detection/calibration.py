@@ -17,6 +17,9 @@ _FENCE_STEPS = {Source.LOCAL: 5.0, Source.PIXELS: 10.0, Source.MARGIN: 10.0}
 """Specks of dust give the pixel layers a long tail even among good parts."""
 _VARIANT_ALLOWANCE = 2.0
 """A rare variant has few atoms, so even a good one is reconstructed less well."""
+_SMALL_SET = 30
+_PAST_THE_OTHERS = 1.5
+"""A small set's fence is wide, so there it stops at this multiple of the other images' limit."""
 _MOST_TRIMMED = 0.15
 _ROUNDS = ((0.0, 0.6, 1.0), (0.6, 0.9, 1.5), (0.9, 1.0, np.inf))
 """Each round's share of the progress, and how far past the fence an outlier must then lie."""
@@ -75,6 +78,9 @@ class Calibration:
         """Worst first. The score is a multiple of the fence, in the layer furthest past it."""
         columns = zip(self.peaks.T, self.sources, strict=True)
         fences = [outlier_fence(column, _FENCE_STEPS[source]) for column, source in columns]
+        if len(self.images) < _SMALL_SET:
+            others = [Tail.fit(np.sort(column)[:-1]).limit(0.01) for column in self.peaks.T]
+            fences = np.minimum(fences, _PAST_THE_OTHERS * np.maximum(others, self.floors))
         scores = (self.peaks / np.maximum(fences, self.floors)).max(axis=1)
         scores[np.isin(self.images, self.pixels.variants)] /= _VARIANT_ALLOWANCE
         found = [

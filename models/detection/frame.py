@@ -75,7 +75,7 @@ class FrameLimits:
     def fit(cls, frames: Sequence[FrameFigures]) -> "FrameLimits":
         """A fifth of `frames` may themselves be faulty, and nearly half of them empty."""
         detail = np.array([frame.contrast * (frame.mean + 0.01) for frame in frames])
-        frames = [frames[n] for n in np.flatnonzero(detail >= 0.1 * np.median(detail))]
+        frames = [frames[n] for n in np.flatnonzero(detail >= 0.1 * np.median(detail)).tolist()]
         low_mean, contrast, across, down = np.quantile(
             [(frame.mean, frame.contrast, *frame.sharpness) for frame in frames], 0.2, axis=0
         ).tolist()

@@ -8,6 +8,7 @@ from sparsight.models import Detector, Options, Verdict
 from sparsight.models.detection.limit import Tail
 from sparsight.models.detection.local_code import ACTIVE_ATOMS, Codebook
 from sparsight.models.errors import ImageError, UsageError
+from sparsight.models.imaging.simulator import DEFECT_TYPES
 
 
 def test_bad_parts_and_faulty_frames_are_listed_and_not_learned(little_part, little_good):
@@ -29,6 +30,15 @@ def test_bad_parts_and_faulty_frames_are_listed_and_not_learned(little_part, lit
     kept = Detector.train(images, "sparse", keep=True)
     assert len(kept.report.outliers) == 3
     assert kept.inspect(bad).verdict is Verdict.PASS
+
+
+@pytest.mark.parametrize(("seed", "defect"), [(3, 0), (8, 2), (10, 1), (11, 2)])
+def test_a_plain_defect_among_a_dozen_images_is_left_out(little_part, seed, defect):
+    images = [little_part.render(20 * seed + n).image for n in range(12)]
+    bad = little_part.render(900 + seed, DEFECT_TYPES[defect]).image
+    detector = Detector.train([*images, bad], "sparse")
+    assert [outlier.index for outlier in detector.report.outliers] == [12]
+    assert detector.inspect(bad).verdict is Verdict.REJECT
 
 
 def test_a_rare_good_variant_stays_in_and_passes(little_part):
