@@ -21,7 +21,10 @@ _CONDITIONS = (  # exposure; tilt across and down; shift across and down, of the
     (1.2, -0.1, 0.1, -0.011, 0.02, -1.7),
     (0.8, -0.15, 0.0, 0.005, -0.02, 1.1),
 )
-_NOISE_LEVELS = 1.0
+_MOST_NOISE = 5.0
+"""Grey levels out of 255. Finer grain beyond this is the surface's, and dims with the light."""
+_NOISE_HEADROOM = 1.5
+_USUAL_DEVIATIONS = 4.0
 _MOST_RAISED = 3.0
 """A part that cannot bear these conditions had better be rejected in them than go unseen."""
 _HEADROOM = 2.5
@@ -31,6 +34,7 @@ _HEADROOM = 2.5
 def reshoot(viewer: Viewer, image: np.ndarray, original: View, which: int) -> Iterator[View]:
     """Two views of `image`, under conditions that `which` picks."""
     white, shape = viewer.format.white, image.shape
+    sensor = min(_noise_level(image) * 255 / white, _MOST_NOISE)
     for number in (2 * which, 2 * which + 1):
         exposure, across, down, x, y, turn = _CONDITIONS[number % len(_CONDITIONS)]
         moved = image
@@ -48,7 +52,9 @@ def reshoot(viewer: Viewer, image: np.ndarray, original: View, which: int) -> It
         surface = gain_surface(light, shape)
         shot = moved * (surface if moved.ndim == 2 else surface[..., None])
         noise = np.random.default_rng(number).random(shape, np.float32)
-        shot += (noise - 0.5) * np.float32(12**0.5 * _NOISE_LEVELS * white / 255) + 0.5
+        # Dimming the picture dims its noise, which a real sensor would add in full.
+        variance = 1 + sensor**2 * max(1 - exposure**2, 0) * _NOISE_HEADROOM
+        shot += (noise - 0.5) * np.float32((12 * variance) ** 0.5 * white / 255) + 0.5
         view = viewer.view(shot.clip(0, white, out=shot).astype(image.dtype))
         yield _within(viewer, view, original)
 
@@ -61,7 +67,14 @@ def stress_floors(peaks: np.ndarray, shots: Sequence[tuple[int, Sequence[float]]
     usual = np.median(peaks, axis=0)
     # What an image has beyond the usual, such as a speck of dust, is no effect of the stress.
     rise = np.max([np.array(own) - np.maximum(peaks[row], usual) for row, own in shots], axis=0)
-    return np.minimum(usual + _HEADROOM * np.maximum(rise, 0), _MOST_RAISED * usual)
+    ceiling = _MOST_RAISED * np.maximum(usual, _USUAL_DEVIATIONS)
+    return np.minimum(usual + _HEADROOM * np.maximum(rise, 0), ceiling)
+
+
+def _noise_level(image: np.ndarray) -> float:
+    """The standard deviation of white noise that would bend the rows as much as most of them do."""
+    bends = np.abs(np.diff(image[:: -(-len(image) // 64)].astype(np.float32), n=2, axis=1)).ravel()
+    return float(np.sort(bends)[: 9 * len(bends) // 10].mean()) / (0.657 * 6**0.5)
 
 
 def _within(viewer: Viewer, view: View, original: View) -> View:

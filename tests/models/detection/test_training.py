@@ -147,3 +147,18 @@ def test_a_local_code_is_the_ridge_fit_of_the_nearest_atoms(seed, count, reach):
             gram + 0.1 * np.diag(gram).mean() * np.eye(len(gram)), np.ones(len(gram))
         )
         assert residual[y, x] == pytest.approx(weights @ offsets / weights.sum(), abs=1e-3)
+
+
+@pytest.mark.parametrize("exposure", [0.7, 1.3])
+def test_parts_that_differ_by_sensor_noise_alone_pass_in_other_light(exposure):
+    scene, rng = np.full((200, 240), 50.0), np.random.default_rng(0)
+    scene[30:170, 40:200], scene[70:110, 80:130] = 140, 90
+
+    def shot(gain):
+        return np.rint(gain * scene + rng.normal(0, 3, scene.shape)).astype(np.uint8)
+
+    detector = Detector.train([shot(1) for _ in range(16)], "sparse")
+    image = shot(exposure)
+    assert detector.inspect(image).verdict is Verdict.PASS
+    image[130:136, 150:156] -= 30
+    assert detector.inspect(image).verdict is Verdict.REJECT
