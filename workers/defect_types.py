@@ -13,6 +13,7 @@ from ..models.store.jobs import NewJob
 from ..models.store.names import checked_name
 from ..models.store.recipes import Contents, Version, active_version, add_version, get_version
 from ..models.store.storage import StoredFile
+from .activation import activate, objection
 from .attempt import Attempt
 from .datasets import StoredSample
 from .intake import load_image
@@ -70,7 +71,8 @@ def set_pass_false_alarms(service: Service, recipe: str, wanted: bool) -> Versio
             _require_false_alarms(types)
         contents = replace(version.contents, pass_false_alarms=wanted)
         note = f"false alarms {'pass' if wanted else 'reject'}"
-        return add_version(connection, recipe, contents, note=note, parent=version, activate=True)
+        added = add_version(connection, recipe, contents, note=note, parent=version)
+    return activate(service, recipe, added.number, note=note)
 
 
 def submit_classification(service: Service, version: Version, files: Sequence[StoredFile]) -> int:
@@ -114,21 +116,30 @@ def _learn_types(attempt: Attempt) -> Done | FanOut:
     if asked:
         _require_false_alarms(types)
 
+    def typed(parent: Version | None) -> Contents:
+        before = parent.contents if parent else Contents()
+        passes = before.pass_false_alarms if asked is None else asked
+        return replace(before, types_key=learned.key, pass_false_alarms=passes)
+
+    with service.database.read() as connection:
+        contents = typed(active_version(connection, recipe))
+    against = objection(service, recipe, contents) if job.payload["activate"] else None
+
     def write(connection: Connection) -> dict[str, Any]:
         # The active version of this moment, so that a detector trained meanwhile is not undone.
         parent = active_version(connection, recipe)
-        before = parent.contents if parent else Contents()
-        passes = before.pass_false_alarms if asked is None else asked
         version = add_version(
             connection,
             recipe,
-            replace(before, types_key=learned.key, pass_false_alarms=passes),
+            typed(parent),
             note=f"learned {len(types)} types",
             parent=parent,
-            activate=job.payload["activate"],
+            activate=job.payload["activate"] and not against,
         )
         learned.record(connection, version)
-        return describe_types(version, learned.report)
+        refused = [f"the version was not activated, since {against}"] if against else []
+        report = learned.report | {"warnings": [*refused, *learned.report["warnings"]]}
+        return describe_types(version, report)
 
     return Done(write=write)
 

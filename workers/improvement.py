@@ -1,6 +1,6 @@
 """Improve from reviews: build a candidate, replay stored images through it, and keep or refuse it.
 
-A refused candidate never becomes a version, so no way in can activate it.
+A refused candidate never becomes a version.
 """
 
 import math
@@ -15,9 +15,10 @@ from ..models.errors import ImageError, UsageError
 from ..models.store.jobs import NewJob
 from ..models.store.recipes import Contents, Version, add_version
 from ..models.store.storage import StoredFile
+from .activation import listed
 from .attempt import Attempt
 from .kinds import Done, FanOut, Kind, Queue
-from .lessons import LONE, as_training_image, find_lessons, uncorroborated
+from .lessons import FAR_OVER, LONE, as_training_image, find_lessons, uncorroborated
 from .loading import detector_key
 from .replay import DEFAULT_LATEST, Replayed, choose_parts, replay_jobs, replayed, summarise_replay
 from .service import Service
@@ -44,7 +45,8 @@ def submit_improvement(
     """Queue the building of a candidate from `version`. It is never activated by itself.
 
     Args:
-        learn: inspections, reviewed as good, to train on; by default all false alarms.
+        learn: inspections, reviewed as good, to train on; by default the false alarms that
+            another one bears out.
         keep: learn even those that stand out from all the others, as a defect would.
         allow_escapes: the confirmed defects that the candidate may pass.
         latest: how many recent parts to replay beside the reviewed ones.
@@ -65,7 +67,8 @@ def submit_improvement(
         )
     if picked and not lessons.trained_on:
         raise UsageError(f"version {version.number} came without its training images: train it")
-    lone = [] if keep else uncorroborated(picked)
+    # Naming a faint one is a second look at it. A plain one needs `keep` besides.
+    lone = [] if keep else uncorroborated(picked, 0.0 if learn is None else FAR_OVER)
     picked = [result for result in picked if result.id not in lone]
     images = [file for file in lessons.trained_on if file not in lessons.retracted]
     payload = {
@@ -226,9 +229,6 @@ def _conclude(
 
 
 def _refusal(summary: dict[str, Any], allowed: Collection[int]) -> str | None:
-    def listed(ids: Sequence[int]) -> str:
-        return ", ".join(map(str, ids[:10])) + (" and more" if ids[10:] else "")
-
     if escapes := [part["id"] for part in summary["escapes"] if part["id"] not in allowed]:
         return f"it would pass confirmed defects: inspection {listed(escapes)}"
     if unchecked := [id for id in summary["unchecked"] if id not in allowed]:

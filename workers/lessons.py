@@ -15,7 +15,8 @@ from ..models.store.storage import StoredFile
 from .replay import fits
 
 FAR_OVER = 2.0
-LONE = "it is far over the limit, and no other false alarm has a like region in that place"
+"""From this score a lone false alarm is not learned even when picked, without `keep`."""
+LONE = "no other false alarm shows the like in that place"
 _NEAR = 0.03
 """Of the image's longer side: how far a part may shift between two photos."""
 
@@ -25,7 +26,7 @@ class Lessons:
     reviewed: Sequence[Reviewed]
     trained_on: Sequence[StoredFile]
     false_alarms: Sequence[Reviewed]
-    """Good parts that would become atoms by default."""
+    """Those that bear each other out become atoms by default."""
     passes: Sequence[Reviewed]
     """Confirmed passes, which become atoms only if they are picked."""
     defects: Sequence[Reviewed]
@@ -81,33 +82,33 @@ def find_lessons(connection: Connection, version: Version) -> Lessons:
     )
 
 
-def uncorroborated(picked: Sequence[Result]) -> list[int]:
-    """The ids of those that are `LONE`: what one wrong key on a plain defect looks like.
+def uncorroborated(picked: Sequence[Result], least: float = 0.0) -> list[int]:
+    """The ids of those with a `LONE` region of at least that score: what a wrong key looks like.
 
     A real change of the part, such as a new stamp, comes back in the same place.
     """
 
-    def alike(worst: Region, other: Region, slack_px: float) -> bool:
-        across = (worst.x, worst.width, other.x, other.width)
-        down = (worst.y, worst.height, other.y, other.height)
+    def alike(one: Region, other: Region, slack_px: float) -> bool:
+        across = (one.x, one.width, other.x, other.width)
+        down = (one.y, one.height, other.y, other.height)
         return all(
             abs(start + size / 2 - start_b - size_b / 2) <= max(slack_px, min(size, size_b) / 2)
             and max(size, size_b) <= 2 * min(size, size_b) + 4
             for start, size, start_b, size_b in (across, down)
         )
 
-    return [
-        result.id
-        for result in picked
-        if result.regions
-        and result.regions[0].score >= FAR_OVER
-        and not any(
-            alike(result.regions[0], region, _NEAR * max(result.width or 0, result.height or 0))
-            for other in picked
-            if other is not result
-            for region in other.regions
+    def unexplained(result: Result) -> bool:
+        if result.reason is not None:  # an empty or misplaced frame
+            return True
+        slack_px = _NEAR * max(result.width or 0, result.height or 0)
+        others = [region for other in picked if other is not result for region in other.regions]
+        # Every region, since a part with the new stamp may have a scratch as well.
+        return any(
+            region.score >= least and not any(alike(region, other, slack_px) for other in others)
+            for region in result.regions
         )
-    ]
+
+    return [result.id for result in picked if unexplained(result)]
 
 
 def doubts_since(connection: Connection, candidate: Version, outcome: dict[str, Any]) -> list[int]:

@@ -58,7 +58,9 @@ class Pictures:
         """The thumbnail and preview are JPEGs with boxes; the rest are full-size PNGs."""
         if view is View.OVERLAY and result.overlay_key is not None:
             return Picture(self._service.storage.get(result.overlay_key))
-        if view in (View.THUMBNAIL, View.PREVIEW):
+        if view is View.PREVIEW:  # alone, since a wall screen asks for nothing else all day
+            return self._cached(_subject(result), view, lambda: {view: self._preview(result)})
+        if view is View.THUMBNAIL:
             return self._cached(_subject(result), view, lambda: self._small(result))
         return self._cached(_subject(result), view, lambda: {view: self._full(result, view)})
 
@@ -95,13 +97,17 @@ class Pictures:
         image, inspection = load_image(self._service, _file(result)), _inspection(result)
         if image.dtype != "uint8":  # so that a dark crop is not scaled apart from its image
             image = to_display(image)
-        drawn: dict[str, bytes] = {
-            View.THUMBNAIL: _jpeg(image, inspection, THUMBNAIL_PX),
-            View.PREVIEW: _jpeg(image, inspection, PREVIEW_PX),
-        }
+        drawn: dict[str, bytes] = {View.THUMBNAIL: _jpeg(image, inspection, THUMBNAIL_PX)}
         for position, region in list(enumerate(result.regions))[first_crop:][:_CROPS_AT_ONCE]:
             drawn[str(position)] = _png(cut_crop(image, region))
         return drawn
+
+    def _preview(self, result: Result) -> bytes:
+        image = load_image(self._service, _file(result))
+        # Halving takes a third of the time of any other scale.
+        half_px = max(image.shape[:2]) // 2
+        side_px = half_px if 0.85 * PREVIEW_PX <= half_px < PREVIEW_PX else PREVIEW_PX
+        return _jpeg(image, _inspection(result), side_px)
 
     def _full(self, result: Result, view: View) -> bytes:
         from ..models.imaging.overlay import draw_heat, draw_overlay

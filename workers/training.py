@@ -12,6 +12,7 @@ from ..models.store.jobs import NewJob
 from ..models.store.names import checked_name
 from ..models.store.recipes import Contents, Version, active_version, add_version
 from ..models.store.storage import StoredFile
+from .activation import objection
 from .attempt import Attempt
 from .intake import load_image
 from .kinds import Done, Kind, Queue
@@ -58,7 +59,8 @@ def submit_training(
     activate: bool = True,
     note: str | None = None,
 ) -> int:
-    """Queue a training. Its result is the new version's `to_json()`, with a `types_note`."""
+    """Queue a training. Its result is the new version's `to_json()`, with a `types_note`,
+    and with the `objection` if one kept it from being activated."""
     payload = {
         "images": [asdict(image) for image in images],
         "roi": roi and asdict(roi),
@@ -133,6 +135,8 @@ def _train(attempt: Attempt) -> Done:
     kept = keep_types(
         service, before, detector, progress=lambda _, stage: attempt.progress(1.0, stage)
     )
+    trained = Contents(**kept.fields, **learned)
+    against = objection(service, recipe, trained) if payload["activate"] else None
 
     def write(connection: Connection) -> dict[str, Any]:
         parent = active_version(connection, recipe)
@@ -145,10 +149,10 @@ def _train(attempt: Attempt) -> Done:
             note=payload["note"],
             images=images,
             parent=parent,
-            activate=payload["activate"],
+            activate=payload["activate"] and not against,
         )
         types.record(connection, version)
-        return version.to_json() | {"types_note": types.note}
+        return version.to_json() | {"types_note": types.note, "objection": against}
 
     return Done(write=write)
 

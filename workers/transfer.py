@@ -18,6 +18,7 @@ from ..models.store.errors import NotFoundError
 from ..models.store.names import checked_name
 from ..models.store.recipes import Contents, Version, active_version, add_version, training_images
 from ..models.store.storage import Shelf, StoredFile, content_hash, is_key
+from . import activation
 from .disk import require_room
 from .service import Service
 
@@ -103,12 +104,14 @@ def import_recipe(
         contents = _checked(service, manifest)
     note = f"imported: version {manifest.version} of {manifest.recipe} ({manifest.note})"
     with service.database.write() as connection:
-        activate = activate or active_version(connection, recipe) is None
+        first = active_version(connection, recipe) is None
         version = add_version(
-            connection, recipe, contents, note=note, images=manifest.images, activate=activate
+            connection, recipe, contents, note=note, images=manifest.images, activate=first
         )
         if manifest.types is not None:
             add_type_set(connection, version, **vars(manifest.types))
+    if activate and not first:
+        return activation.activate(service, recipe, version.number, note=note)
     return version
 
 

@@ -23,6 +23,7 @@ from ..models.tuning.limit import HIGHEST_SCALE, LOWEST_SCALE, choose_limit, tra
 from ..models.tuning.options import TuningOptions
 from ..models.tuning.search import Search, start_searches
 from ..models.tuning.shares import share_out
+from .activation import refuse_escapes
 from .attempt import Attempt
 from .datasets import StoredDataset
 from .kinds import Done, FanOut, Kind, Queue
@@ -84,19 +85,24 @@ def move_limit(
     *,
     version: int | None = None,
     activate: bool = True,
+    allow_escapes: bool = False,
 ) -> recipes.Version:
     """A new version whose limit is `scale` times the calibrated one. Nothing is trained."""
     if not LOWEST_SCALE <= scale <= HIGHEST_SCALE:
         raise UsageError(
             f"the limit's scale must be from {LOWEST_SCALE:g} to {HIGHEST_SCALE:g}, not {scale!r}"
         )
-    with service.database.write() as connection:
+    with service.database.read() as connection:
         parent = recipes.get_version(connection, recipe, version)
-        detector_key(parent)  # refuses a recipe that has no limit to move
+    detector_key(parent)  # refuses a recipe that has no limit to move
+    contents = replace(parent.contents, limit_scale=float(scale))
+    if activate and not allow_escapes:
+        refuse_escapes(service, recipe, contents, "this limit")
+    with service.database.write() as connection:
         return recipes.add_version(
             connection,
             recipe,
-            replace(parent.contents, limit_scale=float(scale)),
+            contents,
             note=f"limit moved to {scale:.4g} times the calibrated one",
             parent=parent,
             activate=activate,

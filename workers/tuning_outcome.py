@@ -11,6 +11,7 @@ from ..models.store.tuning_tables import drop_older_tables
 from ..models.tuning.holdout import NEGLIGIBLE_GAIN, objections
 from ..models.tuning.limit import allowed_escapes
 from ..models.tuning.options import tuned_parameters, what_applies
+from .activation import objection
 from .attempt import Attempt
 from .kinds import Done
 from .tuning_plan import Plan, recipe_options
@@ -43,6 +44,7 @@ def conclude(attempt: Attempt, plan: Plan, memo: dict[str, Any]) -> Done:
         )
         contents = replace(contents, **kept.fields)
         notes += filter(None, [kept.note])
+    against = objection(service, parent.recipe, contents) if plan.options.activate else None
 
     def write(connection: Connection) -> dict[str, Any]:
         what = "tuned" if plan.options.search else "limit set"
@@ -57,6 +59,8 @@ def conclude(attempt: Attempt, plan: Plan, memo: dict[str, Any]) -> Done:
             reason = f"on the held-back images {' and '.join(worse)}"
         elif active is None or active.id != parent.id:
             reason = f"it was compared with version {parent.number}, which is not the active one"
+        elif against:
+            reason = against
         elif not plan.options.activate:
             reason = "it is no worse on the held-back images, but activation was turned off"
         else:

@@ -8,6 +8,7 @@ import typer
 from ...models.store import recipes
 from ...models.store.recipes import Version
 from ...models.store.storage import StoredFile, content_hash
+from ...workers import activation
 from ...workers.service import Service
 from .arguments import AsJson, RecipeName
 from .output import Exit, note, print_json, print_table, say
@@ -16,6 +17,10 @@ from .session import follow, hand_in_dataset, open_service
 
 app = typer.Typer()
 _Number = Annotated[int, typer.Argument(metavar="VERSION", help="A version's number.")]
+_AllowEscapes = Annotated[
+    bool,
+    typer.Option("--allow-escapes", help="Even if it passes more of the confirmed defects."),
+]
 
 
 @app.callback(invoke_without_command=True)
@@ -115,18 +120,29 @@ def compare(
 
 
 @app.command()
-def activate(recipe: RecipeName, number: _Number, as_json: AsJson = False) -> None:
+def activate(
+    recipe: RecipeName,
+    number: _Number,
+    allow_escapes: _AllowEscapes = False,
+    as_json: AsJson = False,
+) -> None:
     """Judge images with this version from now on. Those already accepted keep theirs."""
-    with open_service() as service, service.database.write() as connection:
-        version = recipes.activate_version(connection, recipe, number)
+    with open_service() as service:
+        version = activation.activate(
+            service, recipe, number, note="activated", allow_escapes=allow_escapes
+        )
     _print_active(version, as_json)
 
 
 @app.command()
-def rollback(recipe: RecipeName, as_json: AsJson = False) -> None:
+def rollback(
+    recipe: RecipeName, allow_escapes: _AllowEscapes = False, as_json: AsJson = False
+) -> None:
     """Go back to the version that was active before. Repeat it to go further back."""
-    with open_service() as service, service.database.write() as connection:
-        version = recipes.roll_back(connection, recipe)
+    with open_service() as service:
+        version = activation.roll_back(
+            service, recipe, note="rolled back", allow_escapes=allow_escapes
+        )
     _print_active(version, as_json)
 
 

@@ -57,7 +57,9 @@ def train(
     print_version(version)
     if version.get("types_note"):
         note(f"note: {version['types_note']}")
-    if not activate:
+    if version.get("objection"):
+        note(f"warning: it was not activated, since {version['objection']}")
+    if not version["active"]:
         say(f"`sparsight recipes activate` puts version {version['version']} to use.")
 
 

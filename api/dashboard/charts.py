@@ -20,6 +20,7 @@ _RULES = {
     Rule.UNIVERSAL: (BLUE, "square"),
 }
 _PARAMETERS = {"sparsity": "Sparsity λ", "min_regions": "Regions η", "threshold": "Threshold T"}
+_LEAST_PERIODS = 10
 _PARETO_BARS = 12
 _LABEL_LETTERS = 16
 
@@ -27,7 +28,9 @@ _LABEL_LETTERS = 16
 def yield_chart(periods: Sequence[Period], control: ControlChart) -> Figure:
     """On the wall clock of the periods' zone, from the first period that has parts."""
     rows = list(zip(periods, control.points, strict=True))
-    rows = rows[next((at for at, (_, point) in enumerate(rows) if point), 0) :]
+    first = next((at for at, (_, point) in enumerate(rows) if point), 0)
+    # Around a single period, plotly would draw an axis of milliseconds.
+    rows = rows[first:] if rows[first + 1 :] else rows[-_LEAST_PERIODS:]
     times = [f"{period.start:%Y-%m-%d %H:%M}" for period, _ in rows]
     texts = [
         f"{period.start:%d %b %H:%M %Z}: {percent(period.counts.yield_)} of "

@@ -12,11 +12,18 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from ...models.detection.records import Verdict
-from ...models.monitoring.alarms import Alarm, LineState, line_alarms
+from ...models.monitoring.alarms import (
+    ERRORS_IN_A_ROW,
+    LEAST_QUIET_S,
+    Alarm,
+    LineState,
+    line_alarms,
+    source_alarms,
+)
 from ...models.store import presence, quality, recent
 from ...models.store.outbox import output_states
-from ...models.store.recent import Backlog
-from ...models.store.results import Filter, find_results, get_results, select_newest
+from ...models.store.recent import Backlog, select_produced
+from ...models.store.results import Filter, get_results
 from ...models.store.tables.base import utc_now
 from ...models.store.tables.inspections import inspections
 from ...workers.disk import disk_state
@@ -37,6 +44,8 @@ _PIXELS_PER_SECOND = 1.25e6
 """Drawing a part costs by its size, so a large one stays on the screen for longer."""
 _FRESH_S = (1.0, 5.0)
 _OUTPUT_LATE_S = 60
+_WATCHED = timedelta(hours=23)
+"""Before the last hour. A line that has been silent for longer is taken to be out of use."""
 
 
 class LineQuery(Parameters):
@@ -86,44 +95,65 @@ def _look(service: Service, query: LineQuery) -> dict[str, Any]:
     since = now.replace(second=0, microsecond=0) - timedelta(hours=1)
     own = inspections.c
     with service.database.read() as connection:
-        newest = select_newest(connection, wanted, *own["id", "verdict", "score", "error"])
+        newest = select_produced(connection, wanted, *own["id", "verdict", "score", "error"])
         ribbon = connection.execute(newest.where(own.finished_at.is_not(None)).limit(_RIBBON)).all()
         latest = get_results(connection, [ribbon[0].id])[0] if ribbon else None
-        arrivals = select_newest(connection, wanted, own.created_at).limit(_ARRIVALS)
         pace = recent.pace(connection, wanted)
         backlog = recent.backlogs(connection).get(Queue.INSPECT, Backlog())
         workers = [w for w in presence.live_workers(connection) if Queue.INSPECT in w.queues]
-
-        def ago_s(time: datetime) -> float:
-            return (now - time).total_seconds()
-
         state = LineState(
-            arrivals_s=list(map(ago_s, connection.scalars(arrivals))),
-            finished_s=ago_s(pace.last_finished_at) if pace.last_finished_at else None,
+            arrivals_s=_arrivals_s(connection, wanted, _ARRIVALS),
+            finished_s=pace.last_finished_at and (now - pace.last_finished_at).total_seconds(),
             waiting=backlog.jobs,
             oldest_s=backlog.oldest_s,
             workers=len(workers),
             errors=[row.error for row in ribbon],
         )
-        alarms = line_alarms(state, quiet_s=query.quiet_s) + _warnings(service, connection)
+        alarms = line_alarms(state, quiet_s=query.quiet_s)
+        alarms += _warnings(service, connection)
+        stale = any(alarm.stops for alarm in alarms)
+        if query.line is None and not stale:
+            alarms = _of_each_line(connection, query, since - _WATCHED) + alarms
         drift = []
         if latest is not None:
             version = service.loader.version(latest.version_id)
             drift = [t for t in version_drift(connection, version, wanted) if t.drifting]
-        rejects = replace(wanted, verdict=Verdict.REJECT)
+        rejects = select_produced(connection, replace(wanted, verdict=Verdict.REJECT), own.id)
         return {
             "latest": latest,
             "ribbon": ribbon[::-1],
-            "rejects": find_results(connection, rejects, limit=_REJECTS).results,
+            "rejects": get_results(connection, connection.scalars(rejects.limit(_REJECTS)).all()),
             "hour": quality.totals(connection, replace(wanted, since=since)),
             "pace": pace,
             "backlog": backlog,
             "workers": workers,
             "alarms": alarms,
+            "stale": stale,
             "drift": drift,
             "recipes": recipe_names(connection),
             "lines": [name for name in quality.by_line(connection, Filter()) if name],
         }
+
+
+def _arrivals_s(connection: Connection, wanted: Filter, count: int) -> list[float]:
+    newest, now = select_produced(connection, wanted, inspections.c.created_at), utc_now()
+    return [(now - time).total_seconds() for time in connection.scalars(newest.limit(count))]
+
+
+def _of_each_line(connection: Connection, query: LineQuery, since: datetime) -> list[Alarm]:
+    """So that a line that runs cannot hide one that has stopped."""
+    found, own = [], inspections.c
+    for name in filter(None, quality.by_line(connection, Filter(recipe=query.recipe, since=since))):
+        # Of any recipe: a line that has changed over to another part has not stopped.
+        wanted = Filter(line=name)
+        arrivals_s = _arrivals_s(connection, wanted, 1)
+        if arrivals_s and arrivals_s[0] > LEAST_QUIET_S:
+            arrivals_s = _arrivals_s(connection, wanted, _ARRIVALS)
+        done = select_produced(connection, wanted, own.error).where(own.finished_at.is_not(None))
+        errors = connection.scalars(done.limit(ERRORS_IN_A_ROW)).all()
+        for alarm in source_alarms(arrivals_s, errors, quiet_s=query.quiet_s):
+            found.append(replace(alarm, title=f"{alarm.title} on line {name}"))
+    return found
 
 
 def _warnings(service: Service, connection: Connection) -> list[Alarm]:

@@ -18,6 +18,7 @@ from ...models.monitoring.alarms import duration
 from ...models.store.recent import latest_result
 from ...models.store.recipes import list_recipes
 from ...models.store.results import Filter
+from ...models.store.trials import TRIAL_LINE
 from ..http.errors import first_fault, public_message, status_of
 from . import formats
 from .assets import asset_url, plotly_style_ids
@@ -101,5 +102,5 @@ def _templates() -> "Environment":
     environment.filters |= {name: getattr(formats, name) for name in filters}
     environment.filters |= {"local": local, "duration": duration}
     helpers: dict[str, Any] = {"link": formats.link, "api": formats.api, "asset": asset_url}
-    environment.globals |= helpers | {"plotly_style_ids": plotly_style_ids}
+    environment.globals |= helpers | {"plotly_style_ids": plotly_style_ids, "trials": TRIAL_LINE}
     return environment

@@ -13,6 +13,7 @@ from pydantic import Field
 from ...models.errors import UsageError
 from ...models.store import recipes
 from ...models.store.tokens import Token
+from ...workers import activation
 from ...workers.disk import require_room
 from ...workers.transfer import SUFFIX, export_recipe, import_recipe
 from ...workers.tuning import move_limit
@@ -34,6 +35,15 @@ _BLOCK_BYTES = 1 << 20
 class Limit(Parameters):
     limit_scale: float = Field(gt=0, description="A multiple of the calibrated limit.")
     activate: bool = True
+
+
+class Consent(Parameters):
+    allow_escapes: bool = Field(
+        False, description="Even if it passes confirmed defects that the active version does not."
+    )
+
+
+Consenting = Annotated[Consent, Query()]
 
 
 class Export(Parameters):
@@ -72,28 +82,35 @@ def get_version(here: Here, recipe: RecipeName, version: VersionNumber) -> Json:
 
 
 @router.post(f"{_VERSION}/activate", response_model=answers.Version)
-def activate(here: Here, recipe: RecipeName, version: VersionNumber, token: Admin) -> Json:
+def activate(
+    here: Here, recipe: RecipeName, version: VersionNumber, token: Admin, query: Consenting
+) -> Json:
     """Role `admin`. Images accepted from now on are judged by this version."""
-    with here.service.database.write() as connection:
-        note = f"activated by {token.name}"
-        return Json(recipes.activate_version(connection, recipe, version, note=note).to_json())
+    how = {"note": f"activated by {token.name}", **query.model_dump()}
+    return Json(activation.activate(here.service, recipe, version, **how).to_json())
 
 
 @router.post("/{recipe}/rollback", response_model=answers.Version)
-def roll_back(here: Here, recipe: RecipeName, token: Admin) -> Json:
+def roll_back(here: Here, recipe: RecipeName, token: Admin, query: Consenting) -> Json:
     """Role `admin`. Undo the latest activation."""
-    with here.service.database.write() as connection:
-        note = f"rolled back by {token.name}"
-        return Json(recipes.roll_back(connection, recipe, note=note).to_json())
+    how = {"note": f"rolled back by {token.name}", **query.model_dump()}
+    return Json(activation.roll_back(here.service, recipe, **how).to_json())
 
 
 @router.post(
     f"{_VERSION}/limit", dependencies=[ADMIN], response_model=answers.Version, status_code=201
 )
-def change_limit(here: Here, recipe: RecipeName, version: VersionNumber, body: Limit) -> Json:
+def change_limit(
+    here: Here, recipe: RecipeName, version: VersionNumber, body: Limit, query: Consenting
+) -> Json:
     """Role `admin`. A new version that differs from this one in its limit alone."""
     moved = move_limit(
-        here.service, recipe, body.limit_scale, version=version, activate=body.activate
+        here.service,
+        recipe,
+        body.limit_scale,
+        version=version,
+        activate=body.activate,
+        allow_escapes=query.allow_escapes,
     )
     return Json(moved.to_json(), 201)
 

@@ -83,7 +83,7 @@ class QueueQuery(StatisticsQuery):
 
 
 class Improvement(Parameters):
-    learn: Ids | None = Field(None, description="Good parts to train on; by default false alarms.")
+    learn: Ids | None = Field(None, description="Good parts to learn; by default recurring alarms.")
     keep: bool = Field(False, description="Learn even images that stand out as a defect would.")
     allow_escapes: Ids = Field([], description="Confirmed defects that the candidate may pass.")
     latest: Latest = DEFAULT_LATEST

@@ -46,15 +46,23 @@ def line_alarms(line: LineState, *, quiet_s: float | None = None) -> list[Alarm]
             "workers and the broker, and look under Jobs for a long job that holds them."
         )
         alarms.append(Alarm("Images are not being inspected", advice))
-    latest = line.errors[:ERRORS_IN_A_ROW]
-    if len(latest) == ERRORS_IN_A_ROW and all(latest):
-        alarms.append(Alarm("Images cannot be inspected", f"The last one: {latest[0]}"))
-    if line.arrivals_s and line.arrivals_s[0] > (quiet_s or usual_quiet_s(line.arrivals_s)):
-        title = f"No image for {duration(line.arrivals_s[0])}"
-        alarms.append(Alarm(title, "If the line is running, check the camera and its connection."))
+    alarms += source_alarms(line.arrivals_s, line.errors, quiet_s=quiet_s)
     if line.oldest_s > BEHIND_S and not idle:
         advice = f"The oldest image has waited {duration(line.oldest_s)}. Add workers."
         alarms.append(Alarm("Inspection is falling behind", advice, stops=False))
+    return alarms
+
+
+def source_alarms(
+    arrivals_s: Sequence[float], errors: Sequence[str | None], *, quiet_s: float | None
+) -> list[Alarm]:
+    """Those that one camera can raise by itself. The arguments are as in `LineState`."""
+    alarms, latest = [], errors[:ERRORS_IN_A_ROW]
+    if len(latest) == ERRORS_IN_A_ROW and all(latest):
+        alarms.append(Alarm("Images cannot be inspected", f"The last one: {latest[0]}"))
+    if arrivals_s and arrivals_s[0] > (quiet_s or usual_quiet_s(arrivals_s)):
+        title = f"No image for {duration(arrivals_s[0])}"
+        alarms.append(Alarm(title, "If the line is running, check the camera and its connection."))
     return alarms
 
 

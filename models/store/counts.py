@@ -13,6 +13,7 @@ from .slots import END_S, MINUTE_S, cover
 from .tables.inspections import inspections
 from .tables.tallies import tallies
 from .tallies import Measure, select_marks
+from .trials import in_production
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 END = EPOCH + timedelta(seconds=END_S)
@@ -77,7 +78,11 @@ def _from_rows(
 ) -> sa.Select[*tuple[Any, ...]]:
     own = inspections.c
     # The casts leave the time's index as the only one to use.
-    narrowed = [sa.cast(own[name], own[name].type).in_(among) for name, among in terms.items()]
+    narrowed: list[sa.ColumnElement[bool]] = [
+        sa.cast(own[name], own[name].type).in_(among) for name, among in terms.items()
+    ]
+    if "line" not in terms:
+        narrowed.append(in_production(own.line))
     marks = select_marks(measure, own.created_at >= start, own.created_at < end, *narrowed)
     columns = marks.subquery().c
     groups = [columns.value, *([columns[by].label("name")] if by else [])]
@@ -103,6 +108,8 @@ def _from_tallies(
     own, no_lot = tallies.c, sa.literal_column("''")
     conditions = [own.slot >= runs.c.low, own.slot < runs.c.high, own.measure == measure.value]
     conditions += [own[name].in_(among) for name, among in terms.items()]
+    if "line" not in terms:
+        conditions.append(in_production(own.line))
     if "lot" not in terms:
         conditions.append(own.lot != no_lot if by == "lot" else own.lot == no_lot)
     if dialect == "postgresql":

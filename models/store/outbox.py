@@ -14,6 +14,7 @@ from .errors import NotFoundError
 from .results import get_results
 from .tables.base import Clock
 from .tables.operation import outbox, outputs
+from .trials import TRIAL_LINE
 
 MAX_DELAY_S = 60.0
 
@@ -85,6 +86,8 @@ def enqueue(connection: sa.Connection, inspection_id: int) -> None:
     if not (names := registered(connection)):
         return
     (result,) = get_results(connection, [inspection_id])
+    if result.origin.line == TRIAL_LINE:  # or a photo that someone tried would eject a real part
+        return
     event = uuid.uuid4().hex
     row = {
         "event": event,

@@ -14,6 +14,7 @@ from .results import Filter, Result, get_results, select_newest
 from .tables.base import utc_now
 from .tables.inspections import inspections, regions
 from .tables.jobs import jobs
+from .trials import in_production
 
 _own = inspections.c
 _POSE = (_own.shift_x_px, _own.shift_y_px, _own.turn_deg)
@@ -63,9 +64,17 @@ class Backlog:
     oldest_s: float = 0.0
 
 
+def select_produced(
+    connection: sa.Connection, wanted: Filter, *columns: Any
+) -> sa.Select[*tuple[Any, ...]]:
+    """`select_newest` without trial images, unless the filter names their line."""
+    query = select_newest(connection, wanted, *columns)
+    return query.where(in_production(_own.line)) if wanted.line is None else query
+
+
 def latest_result(connection: sa.Connection, wanted: Filter) -> Result | None:
     """The newest part that has its verdict."""
-    query = select_newest(connection, wanted, _own.id).where(_own.finished_at.is_not(None))
+    query = select_produced(connection, wanted, _own.id).where(_own.finished_at.is_not(None))
     found = connection.scalar(query.limit(1))
     return None if found is None else get_results(connection, [found])[0]
 
@@ -75,7 +84,7 @@ def passed_readings(
 ) -> list[Reading]:
     """The latest passed parts, oldest first. Name a version: each has its own baseline."""
     columns = (_own.id, _own.created_at, _own.score, _own.brightness, *_POSE)
-    query = select_newest(connection, replace(wanted, verdict=Verdict.PASS), *columns)
+    query = select_produced(connection, replace(wanted, verdict=Verdict.PASS), *columns)
     rows = connection.execute(query.limit(limit)).all()
     return [
         Reading(id, at, score, light, Pose(*pose)) for id, at, score, light, *pose in rows[::-1]
@@ -85,7 +94,7 @@ def passed_readings(
 def defect_places(connection: sa.Connection, wanted: Filter, *, limit: int = 1000) -> list[Place]:
     """Where the latest rejects have their defects, leaving out frames that were rejected whole."""
     columns = (_own.id, _own.reason, _own.width, _own.height, *_POSE)
-    rejects = select_newest(connection, replace(wanted, verdict=Verdict.REJECT), *columns)
+    rejects = select_produced(connection, replace(wanted, verdict=Verdict.REJECT), *columns)
     parts = {row.id: row for row in connection.execute(rejects.limit(limit)) if row.reason is None}
     # Not a join, for which PostgreSQL may read every region there is.
     own = regions.c
@@ -100,7 +109,7 @@ def defect_places(connection: sa.Connection, wanted: Filter, *, limit: int = 100
 
 
 def pace(connection: sa.Connection, wanted: Filter) -> Pace:
-    newest = select_newest(connection, wanted, _own.created_at, _own.finished_at)
+    newest = select_produced(connection, wanted, _own.created_at, _own.finished_at)
     last_accepted_at = connection.scalar(newest.limit(1))
     done = connection.execute(newest.where(_own.finished_at.is_not(None)).limit(_PACE_RESULTS))
     rows, now = done.all(), utc_now()

@@ -211,6 +211,15 @@ def roll_back(connection: sa.Connection, name: str, *, note: str = "rolled back"
     return get_version(connection, name)
 
 
+def earlier_version(connection: sa.Connection, name: str) -> Version | None:
+    """The one that `roll_back` would return to."""
+    own = activations.c
+    latest = sa.select(own.returns_to_id).where(own.recipe_id == get_recipe(connection, name).id)
+    earlier_id = connection.scalar(latest.order_by(own.id.desc()).limit(1))
+    number = connection.scalar(sa.select(own.number).where(own.id == earlier_id))
+    return None if number is None else get_version(connection, name, number)
+
+
 def list_activations(connection: sa.Connection, name: str) -> list[Activation]:
     columns = activations.c
     query = sa.select(columns.number, columns.note, columns.created_at).order_by(columns.id)

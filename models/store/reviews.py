@@ -119,6 +119,13 @@ def recipe_reviews(connection: sa.Connection, recipe_id: int) -> list[Reviewed]:
     return found
 
 
+def confirmed_defects(connection: sa.Connection, recipe_id: int, *, limit: int) -> list[Result]:
+    """The parts most recently reviewed as defective, missed ones too."""
+    query = sa.select(_own.inspection_id).order_by(_own.id.desc()).limit(limit)
+    query = query.where(_own.recipe_id == recipe_id, _own.standing, _own.defective)
+    return get_results(connection, connection.scalars(query).all())
+
+
 def reviewed_types(connection: sa.Connection, recipe_id: int) -> list[str]:
     """The types named in a recipe's latest reviews, in the order of their first use."""
     query = sa.select(reviews).where(_own.recipe_id == recipe_id, _own.standing, _own.defective)

@@ -3,19 +3,24 @@
 from dataclasses import dataclass, replace
 
 import pytest
+from sparsight.models.detection.options import Options
 from sparsight.models.detection.records import Verdict
 from sparsight.models.errors import UsageError
 from sparsight.models.imaging.decoding import encode_image
 from sparsight.models.imaging.simulator import DEFECT_TYPES, SimulatedPart
 from sparsight.models.store import recipes, reviews
 from sparsight.models.store.defect_types import get_type_set
+from sparsight.models.store.errors import ConflictError
 from sparsight.models.store.inspections import Frame
 from sparsight.models.store.reviews import Box, Decision
+from sparsight.models.store.storage import StoredFile
+from sparsight.workers import activation
 from sparsight.workers.improvement import submit_improvement, tighter_limit
 from sparsight.workers.inspection import submit_inspections
-from sparsight.workers.lessons import doubts_since, find_lessons
+from sparsight.workers.lessons import FAR_OVER, LONE, doubts_since, find_lessons, uncorroborated
 from sparsight.workers.replay import Replayed, submit_comparison
 from sparsight.workers.service import Service
+from sparsight.workers.training import submit_training
 from sparsight.workers.tuning import move_limit
 from sparsight.workers.waiting import result_of, wait_for_job, wait_for_results
 
@@ -94,6 +99,41 @@ def test_one_wrong_key_teaches_no_defect(plant, defect):
     assert {part["id"] for part in among_others["changes"]} == {each.id for each in alarms}
     with plant.service.database.read() as connection:
         assert len(recipes.training_images(connection, plant.version(2).id)) == 16
+
+
+def test_a_faint_lone_alarm_is_learned_only_when_it_is_picked(plant):
+    [seen] = plant.inspect([defective(0)])
+    move_limit(plant.service, "part", seen.score / 1.2)
+    [faint] = plant.inspect([defective(0)], "false-alarm")
+    assert 1 < faint.score < 2
+    assert plant.improve()["left_out"] == [{"id": faint.id, "reason": LONE}]
+    assert uncorroborated([faint], FAR_OVER) == []
+
+
+def test_a_recurring_mark_does_not_vouch_for_a_defect_beside_it(plant):
+    both = marked(5)
+    both[60:66, 70:78] //= 2
+    *_, mixed = results = plant.inspect([marked(0), marked(1), both])
+    empty = replace(mixed, id=0, regions=(), reason="no part")
+    assert uncorroborated([*results, empty]) == [mixed.id, empty.id]
+
+
+def test_no_way_activates_a_version_that_passes_a_confirmed_defect_unasked(plant):
+    service, [defect] = plant.service, plant.inspect([marked(9)], "confirmed")
+    named = f"passes confirmed defects .*inspection {defect.id}"
+    with pytest.raises(ConflictError, match=named):
+        move_limit(service, "part", 1.2 * defect.score)
+    files = [StoredFile("a.png", service.storage.put(encode_image(marked(i)))) for i in range(6)]
+    job_id = submit_training(service, "part", files, Options.of("sparse"))
+    trained = result_of(wait_for_job(service, job_id))
+    assert (trained["version"], trained["active"], bool(trained["objection"])) == (2, False, True)
+    with pytest.raises(ConflictError, match=named):
+        activation.activate(service, "part", 2, note="")
+    assert activation.activate(service, "part", 2, note="", allow_escapes=True).active
+    assert activation.activate(service, "part", 1, note="").active
+    with pytest.raises(ConflictError, match=named):
+        activation.roll_back(service, "part", note="")
+    assert plant.version().number == 1
 
 
 def test_a_candidate_that_passes_a_confirmed_defect_never_becomes_a_version(plant):

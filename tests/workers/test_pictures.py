@@ -17,7 +17,7 @@ def test_each_image_is_decoded_and_inspected_once(service, add_recipe, dataset, 
         real = getattr(pictures, name)
         monkeypatch.setattr(pictures, name, lambda *a, n=name, f=real: calls.append(n) or f(*a))
     for drawer in (Pictures(service), Pictures(service)):
-        drawer.of(result, View.THUMBNAIL), drawer.of(result, View.PREVIEW), drawer.crop(result, 0)
+        drawer.of(result, View.THUMBNAIL), drawer.crop(result, 0)
         assert calls == ["load_image"]
     for drawer in (Pictures(service), Pictures(service)):
         for view in (View.OVERLAY, View.HEAT, View.RECONSTRUCTION):

@@ -12,7 +12,7 @@ addEventListener("submit", async (event) => {
   for (const old of document.querySelectorAll(".problem")) old.remove();
   form.ariaBusy = "true";
   try {
-    proceed(form, await send(form));
+    proceed(form, await send(form).catch((error) => sendIfAccepted(form, error)));
   } catch (error) {
     form.ariaBusy = "false";
     complain(form, error.message);
@@ -66,7 +66,15 @@ function valuesOf(form) {
   return values;
 }
 
-async function send(form) {
+// The server refuses to activate a version that passes confirmed defects, unless it is told to.
+function sendIfAccepted(form, error) {
+  const [objection, way] = error.message.split(". To accept that, give allow_escapes");
+  if (!way) throw error;
+  if (!confirm(`${objection}.\n\nParts like these would pass. Activate it anyway?`)) throw new Error(`${objection}.`);
+  return send(form, "allow_escapes");
+}
+
+async function send(form, consent) {
   const values = valuesOf(form);
   const address = form.dataset.api.replace(/\{(\w+)\}/, (_, name) => {
     const step = values[name];
@@ -75,6 +83,7 @@ async function send(form) {
     return encodeURIComponent(step);
   });
   const url = new URL(address, location.href);
+  if (consent) url.searchParams.set(consent, true);
   if (form.dataset.json) {
     const body = JSON.stringify({ ...JSON.parse(form.dataset.json), ...values });
     return request(form, url, new Blob([body], { type: "application/json" }));
@@ -105,7 +114,7 @@ function request(form, url, body) {
       if (output) output.textContent = before;
       if (call.status === 401) location.reload();
       const cause = call.response?.detail ?? "the server did not answer: check the network, and try again";
-      reject(new Error(cause.replace(/^(the|this|an?|there|training|no) /, (w) => w[0].toUpperCase() + w.slice(1))));
+      reject(new Error(cause.replace(/^(the|this|an?|there|training|version|no) /, (w) => w[0].toUpperCase() + w.slice(1))));
     };
     call.send(body);
   });

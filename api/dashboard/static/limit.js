@@ -19,11 +19,7 @@ function show() {
   for (const each of form.querySelectorAll("[data-shows]")) {
     each.textContent = figures[each.dataset.shows].toLocaleString("en");
   }
-  const consent = document.getElementById("escapes");
-  if (consent) {
-    consent.hidden = figures.escapes <= escapesAt(Number(slider.defaultValue));
-    Object.assign(consent.querySelector("input"), { disabled: consent.hidden, checked: false });
-  }
+  document.getElementById("escapes").hidden = figures.escapes <= escapesAt(Number(slider.defaultValue));
   if (chart?.matches(".drawn")) {
     const line = { color: "#16202c", width: 2 };
     Plotly.relayout(chart, { shapes: [{ type: "line", x0: limit, x1: limit, yref: "paper", y0: 0, y1: 1, line }] });

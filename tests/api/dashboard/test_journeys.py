@@ -90,7 +90,7 @@ def test_review_by_keyboard_then_improve_activate_and_roll_back(
     assert {id for id, review in found.items() if review.defective} == {defect.id}
     assert [review.reviewer for review in found.values()] == ["the operator"] * 5
 
-    with visit(dashboard) as page:
+    with visit(dashboard, expected="409") as page:
         page.goto("/recipes/improve?recipe=stamp")
         expect(page.locator("input[name=learn]:checked")).to_have_count(4)
         button(page, "Build a candidate").click()
@@ -117,6 +117,10 @@ def test_review_by_keyboard_then_improve_activate_and_roll_back(
         expect(button(page, "Activate")).to_have_count(0)
         button(page, "build it anyway").click()
         expect(page.get_by_text("It passes 1 confirmed defect")).to_be_visible()
+        with page.expect_event("dialog") as question:
+            button(page, "Activate version 3").click()
+        assert f"(inspection {twin.id})" in question.value.message
+        expect(page.get_by_text("Version 3 is active")).to_be_visible()
 
 
 def test_box_a_missed_defect_and_undo_it(dashboard, visit, photo):

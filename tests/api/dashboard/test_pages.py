@@ -6,7 +6,11 @@ from urllib.parse import quote
 
 import pytest
 from sparsight.api.dashboard import formats, line
+from sparsight.models.store import outbox
 from sparsight.models.store.tables.base import utc_now
+from sparsight.models.store.tables.inspections import inspections
+from sparsight.models.store.tables.operation import outputs
+from sparsight.models.store.trials import TRIAL_LINE
 from sparsight.workers.waiting import wait_for_job
 
 PAGES = ["/", "/results", "/quality", "/review", "/recipes", "/boundary", "/jobs"]
@@ -61,6 +65,39 @@ def test_a_silent_line_raises_an_alarm(dashboard, photo, monkeypatch):
     assert "No image for" not in wall.get("/?line=silent&quiet_s=3000").text
     monkeypatch.setattr(line, "utc_now", lambda: utc_now() + timedelta(minutes=50))
     assert "No image for 50 min" in wall.get("/?line=silent").text
+
+
+def test_a_running_line_hides_no_stopped_one(dashboard, add_recipe, photo):
+    add_recipe(dashboard.service, "pair")
+    stopped = dashboard.inspect(photo(0), "pair", line="stopped")
+    with dashboard.service.database.write() as connection:
+        aged = inspections.update().where(inspections.c.id == stopped.id)
+        connection.execute(aged.values(created_at=utc_now() - timedelta(minutes=50)))
+    dashboard.inspect(photo(0), "pair", line="running")
+    page = dashboard.client("line").get("/?recipe=pair").text
+    assert re.findall(r"<b>(No image.*?)</b>", page) == ["No image for 50 min on line stopped"]
+    assert "part stale" not in page
+
+
+def test_a_tried_image_is_kept_but_is_no_part_of_production(dashboard, add_recipe, photo):
+    add_recipe(dashboard.service, "tried")
+    dashboard.inspect(photo(0), "tried")
+    dashboard.inspect(photo(0, "melt"), "tried", line=TRIAL_LINE)
+    operator = dashboard.client("operator")
+    page = operator.get("/?recipe=tried").text
+    assert ("1 of 1 passed" in page, "REJECT" in page) == (True, False)
+    assert "0 of 1 passed" in operator.get(f"/?recipe=tried&line={TRIAL_LINE}").text
+    assert operator.get("/results?recipe=tried").text.count("/thumbnail") == 2
+
+
+def test_a_tried_image_reaches_no_output(new_dashboard, add_recipe, photo):
+    add_recipe(service := new_dashboard.service)
+    results = [new_dashboard.inspect(photo(0), line=name) for name in (TRIAL_LINE, "A")]
+    with service.database.write() as connection:
+        connection.execute(outputs.insert().values(name="mqtt"))
+        for result in results:
+            outbox.enqueue(connection, result.id)
+        assert [state.waiting for state in outbox.output_states(connection)] == [1]
 
 
 def test_a_dimming_lamp_is_noticed_while_parts_still_pass(dashboard, photo):

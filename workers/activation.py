@@ -1,0 +1,95 @@
+"""Put a version to use, unless it passes a confirmed defect that the active one rejects."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from ..models.detection.records import Verdict
+from ..models.errors import ImageError
+from ..models.store import recipes
+from ..models.store.errors import ConflictError, NotFoundError
+from ..models.store.recipes import Contents, Version
+from ..models.store.results import Result
+from ..models.store.reviews import confirmed_defects
+from ..models.store.storage import StoredFile
+from .inspection import examine
+from .replay import fits
+from .service import Service
+
+CHECKED_DEFECTS = 300
+"""The most recently reviewed ones, since someone waits for the answer."""
+_NAMED = 10
+
+
+def activate(
+    service: Service, recipe: str, number: int, *, note: str, allow_escapes: bool = False
+) -> Version:
+    if not allow_escapes:
+        with service.database.read() as connection:
+            version = recipes.get_version(connection, recipe, number)
+        refuse_escapes(service, recipe, version.contents, f"version {number}")
+    with service.database.write() as connection:
+        return recipes.activate_version(connection, recipe, number, note=note)
+
+
+def roll_back(service: Service, recipe: str, *, note: str, allow_escapes: bool = False) -> Version:
+    with service.database.read() as connection:
+        earlier = recipes.earlier_version(connection, recipe)
+    if earlier is not None and not allow_escapes:
+        refuse_escapes(service, recipe, earlier.contents, f"version {earlier.number}")
+    with service.database.write() as connection:
+        return recipes.roll_back(connection, recipe, note=note)
+
+
+def refuse_escapes(service: Service, recipe: str, contents: Contents, subject: str) -> None:
+    # The dashboard turns a refusal that names `allow_escapes` into a question.
+    if found := objection(service, recipe, contents):
+        raise ConflictError(
+            f"{subject} was not activated: {found}. To accept that, give allow_escapes=true "
+            "(`--allow-escapes` for `sparsight recipes activate` or `rollback`)"
+        )
+
+
+def objection(service: Service, recipe: str, contents: Contents) -> str | None:
+    """Why these contents must not replace the active version unasked. It inspects images."""
+    with service.database.read() as connection:
+        active = recipes.active_version(connection, recipe)
+        if active is None or contents.detector_key is None or _no_laxer(contents, active.contents):
+            return None
+        defects = confirmed_defects(connection, active.recipe_id, limit=CHECKED_DEFECTS)
+    # No stored result has this id, so each verdict of the other version is worked out.
+    other = replace(active, id=0, contents=contents)
+    escapes = [
+        result.id
+        for result in defects
+        if _passes(service, other, result) and not _passes(service, active, result)
+    ]
+    if not escapes:
+        return None
+    return (
+        f"it passes confirmed defects that version {active.number} does not "
+        f"(inspection {listed(escapes)})"
+    )
+
+
+def listed(ids: Sequence[int]) -> str:
+    return ", ".join(map(str, ids[:_NAMED])) + (" and more" if ids[_NAMED:] else "")
+
+
+def _no_laxer(new: Contents, old: Contents) -> bool:
+    return (
+        new.detector_key == old.detector_key
+        and new.limit_scale <= old.limit_scale
+        and not new.pass_false_alarms
+    )
+
+
+def _passes(service: Service, version: Version, result: Result) -> bool:
+    if result.version_id == version.id:
+        return result.verdict is Verdict.PASS
+    if version.contents.detector_key is not None and fits(result, version):
+        # An image that a version cannot inspect is not passed by it.
+        with suppress(ImageError, NotFoundError):
+            file = StoredFile(result.image, str(result.image_key))
+            return examine(service, version, file).inspection.verdict is Verdict.PASS
+    return False
