@@ -20,6 +20,7 @@ from sparsight.models.defects import sheets
 from sparsight.models.defects.boundary import on_boundary
 from sparsight.models.defects.classifier import TREES, TypeClassifier
 from sparsight.models.defects.evaluation import evaluate_pair, redraw_held_out, summarise_pairs
+from sparsight.models.defects.features import FEATURE_NAMES
 from sparsight.models.defects.options import METHODS, REGRESSIONS, SynthesisOptions
 from sparsight.models.defects.pair import PairModel, training_set
 from sparsight.models.defects.records import UNKNOWN
@@ -33,6 +34,7 @@ from defect_types import cpu_ms, read_crops
 _PARTS = ("evaluation", "loop", "kernel", "fitting")
 _SAMPLES_PER_PAIR = 12
 _KERNEL_PAIRS = 6
+_TEXTURE = np.arange(len(FEATURE_NAMES)) >= FEATURE_NAMES.index("streak_along_x")
 
 
 def fit_all(classifier: TypeClassifier, **options: Any) -> list[PairModel]:
@@ -58,6 +60,9 @@ def report_redrawn(
     both = list(zip(models, redrawn, strict=True))
     evaluations = [evaluate_pair(classifier, model, images) for model, images in both]
     scores = summarise_pairs(evaluations)
+    # An infinite unit takes a feature out of every distance.
+    blind = [replace(model, scale=np.where(_TEXTURE, np.inf, model.scale)) for model in models]
+    plain = [evaluate_pair(classifier, *each) for each in zip(blind, redrawn, strict=True)]
     distance = np.mean([value for each in evaluations for value in each.distances])
     errors = [
         np.std(thumbnail(image) - thumbnail(model.samples.image(row)))
@@ -67,12 +72,22 @@ def report_redrawn(
     print(
         f"{title:26} within own E_dom {scores.within_own_e_dom:.1%}, within the mean "
         f"{scores.within_mean_e_dom:.1%} of {scores.samples}; mean distance {distance:.2f}; "
-        f"pixel error {np.mean(errors):.1f}"
+        f"pixel error {np.mean(errors):.1f}; "
+        f"within own E_dom without texture {summarise_pairs(plain).within_own_e_dom:.1%}"
     )
     return sheets.draw_distances(evaluations)
 
 
+def nearest_others(model: PairModel) -> list[np.ndarray]:
+    """A baseline that draws nothing: for each sample, a copy of the most similar other one."""
+    samples = model.samples
+    ranked = (np.argsort(samples.distances(each, model.scale)) for each in samples.features)
+    return [samples.image(rows[1]) for rows in ranked]
+
+
 def report_evaluation(classifier: TypeClassifier, out: Path | None) -> None:
+    models = fit_all(classifier, regression="least-squares")
+    report_redrawn("nearest real crop", classifier, models, list(map(nearest_others, models)))
     for method, regression in itertools.product(METHODS, REGRESSIONS):
         models = fit_all(classifier, method=method, regression=regression)
         redrawn = [redraw_held_out(model) for model in models]
