@@ -2,7 +2,7 @@
 
 Threads die together, so a job's first two losses prove nothing. After one, it runs alone among
 the jobs of its queue: a suspect image does not hold up the line until a training ends. After
-two, it runs alone in the process, and further losses are its own.
+two, it runs alone in the process, and a third loss is its own.
 """
 
 import threading
@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 ALONE_AFTER_LOSSES = 2
-MAX_LOSSES = ALONE_AFTER_LOSSES + 2
+MAX_LOSSES = ALONE_AFTER_LOSSES + 1
 
 
 @dataclass(frozen=True, eq=False)
