@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numba import njit
 
 from .view import Viewer
 
@@ -12,6 +13,7 @@ def split_bands(viewer: Viewer, residual: np.ndarray) -> list[np.ndarray]:
     """The size of the residual on the fine grid and on grids 4 and 16 times coarser.
 
     Each band is the residual at its scale less the mean of surroundings 16 cells wide.
+    Overwrites `residual`.
     """
     if viewer.fine_level == 0:
         residual = smooth(residual)
@@ -24,8 +26,9 @@ def split_bands(viewer: Viewer, residual: np.ndarray) -> list[np.ndarray]:
         scales.append(smooth(quarter))
     bands = []
     for detail, around in zip(scales[:count], scales[2:], strict=True):
-        difference = cv2.resize(around, detail.shape[1::-1])
-        band = magnitude(cv2.subtract(detail, difference, dst=difference))
+        widened = cv2.resize(around, (detail.shape[1], len(around)))
+        _subtract_stretched(detail.reshape(len(detail), -1), widened.reshape(len(around), -1))
+        band = detail if detail.ndim == 2 else magnitude(detail)
         roi = viewer.roi_on(band.shape) if bands else viewer.fine_roi
         bands.append(band if roi is None else np.multiply(band, roi, out=band))
     return bands
@@ -45,3 +48,15 @@ def magnitude(residual: np.ndarray) -> np.ndarray:
 
 def _halve(image: np.ndarray) -> np.ndarray:
     return cv2.resize(image, (-(-image.shape[1] // 2), -(-image.shape[0] // 2)))
+
+
+@njit(nogil=True, cache=True, fastmath=True)
+def _subtract_stretched(detail: np.ndarray, around: np.ndarray) -> None:
+    """Make `detail` its distance from `around`, whose rows are interpolated to its height."""
+    last = len(around) - 1
+    for y in range(len(detail)):
+        at = min(max((y + 0.5) * len(around) / len(detail) - 0.5, 0.0), last)
+        row, above, below = detail[y], around[int(at)], around[min(int(at) + 1, last)]
+        share = np.float32(at - int(at))
+        for x in range(row.size):
+            row[x] = abs(row[x] - above[x] - share * (below[x] - above[x]))

@@ -19,6 +19,10 @@ from .training import Learned, train
 
 __all__ = ["Detector", "Explanation"]
 
+# glibc hands freed memory back to the system unless it has seen a larger block freed before.
+# Without this one, faulting a large image's maps in again takes a seventh of each inspection.
+np.empty(30_000_000, np.uint8)
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Detector:

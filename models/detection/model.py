@@ -79,9 +79,10 @@ class PixelStage:
         return split_bands(viewer, residual)
 
     def deviations(self, errors: list[np.ndarray]) -> list[np.ndarray]:
-        if not self.spreads:
-            return errors
-        return [spread.deviations(e) for spread, e in zip(self.spreads, errors, strict=True)]
+        """Overwrites `errors`."""
+        for spread, error in zip(self.spreads, errors, strict=False):
+            error *= spread.scale
+        return errors
 
 
 @dataclass(frozen=True)
