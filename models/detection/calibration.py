@@ -34,7 +34,8 @@ class Calibration:
     local: LocalCalibration | None
     outliers: tuple[Outlier, ...] = ()
     pixel_caution: float = 1.0
-    """Raises the limits of the pixel layers."""
+    local_caution: float = 1.0
+    """These raise the limits of the pixel layers, and of the local codes."""
 
     @cached_property
     def sources(self) -> list[Source]:
@@ -55,6 +56,7 @@ class Calibration:
         rate = self.survey.options.false_reject_rate
         limits = np.maximum([Tail.fit(column).limit(rate) for column in self.peaks.T], self.floors)
         limits[: len(self.pixels.sources)] *= self.pixel_caution
+        limits[len(self.pixels.sources) :] *= self.local_caution
         return limits * max(Tail.fit((self.peaks / limits).max(axis=1)).limit(rate), 1.0)
 
     @property

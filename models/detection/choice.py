@@ -80,9 +80,11 @@ def _deep(
 
 
 def _proven(method: Method, calibration: Calibration) -> Choice:
-    """Pixel layers that miss much, and add nothing to the local codes, get a higher limit."""
+    """The kind of layer that adds little to the other gets a higher limit, but stays on watch."""
     heats = plant_defects(calibration.survey, calibration.model, calibration.images)
     local, pixels = heats[Source.LOCAL] >= 1, heats[Source.PIXELS] >= 1
-    if np.mean(pixels) < _GOOD_ENOUGH and np.mean(pixels & ~local) < _USEFUL_SHARE:
+    if np.mean(pixels) >= _GOOD_ENOUGH:
+        calibration = replace(calibration, local_caution=_CAUTION)
+    elif np.mean(pixels & ~local) < _USEFUL_SHARE:
         calibration = replace(calibration, pixel_caution=_CAUTION)
     return Choice(method, calibration, float(np.mean(local | pixels)))

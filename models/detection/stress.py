@@ -27,7 +27,7 @@ _NOISE_HEADROOM = 1.5
 _USUAL_DEVIATIONS = 4.0
 _MOST_RAISED = 3.0
 """A part that cannot bear these conditions had better be rejected in them than go unseen."""
-_HEADROOM = 4.0
+_HEADROOM = 2.5
 """A few shots, judged by spreads that they have widened, understate a day's worst parts."""
 
 
