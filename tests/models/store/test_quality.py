@@ -49,7 +49,7 @@ class Row:
 
 def _add(connection, row, pose=None):
     inspections.add_inspections(
-        connection, row.version, {row.id: Frame(name="a", origin=row.origin)}
+        connection, row.version, {row.id: Frame(name="a", key="images/a", origin=row.origin)}
     )
     connection.execute(table.update().where(table.c.id == row.id).values(created_at=row.time))
     if row.verdict is Verdict.ERROR:
