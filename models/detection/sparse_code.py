@@ -11,6 +11,8 @@ import numpy as np
 from ..errors import ImageError
 
 _NEGLIGIBLE = 1e-9
+_DEVEX_BELOW_CELLS = 64
+"""So small a program takes too few steps to repay steepest-edge pricing."""
 
 
 def downsample(image: np.ndarray, grid: int) -> np.ndarray:
@@ -41,12 +43,14 @@ class SparseCoder:
         scale = float(np.abs(x).max())
         if scale == 0:
             return np.zeros(atoms)
-        bounds = np.full(atoms, sparsity, dtype=np.float64)
-        bounds[list(without)] = highspy.kHighsInf
         model = self._model()
         # Starting afresh keeps α independent of the previous image when optima tie.
         model.clearSolver()
-        model.changeRowsBounds(atoms, np.arange(atoms, dtype=np.int32), -bounds, bounds)
+        if self._local.bounds != (sparsity, *without):
+            bounds = np.full(atoms, sparsity, dtype=np.float64)
+            bounds[list(without)] = highspy.kHighsInf
+            model.changeRowsBounds(atoms, np.arange(atoms, dtype=np.int32), -bounds, bounds)
+            self._local.bounds = (sparsity, *without)
         model.changeColsCost(cells, np.arange(cells, dtype=np.int32), x / -scale)
         model.run()
         status = model.getModelStatus()
@@ -62,7 +66,7 @@ class SparseCoder:
 
     def _model(self) -> Any:
         if not hasattr(self._local, "model"):
-            self._local.model = _dual_program(self.dictionary)
+            self._local.model, self._local.bounds = _dual_program(self.dictionary), None
         return self._local.model
 
 
@@ -75,6 +79,8 @@ def _dual_program(dictionary: np.ndarray) -> highspy.Highs:
     model.setOptionValue("presolve", "off")
     model.setOptionValue("simplex_scale_strategy", 0)
     model.setOptionValue("dual_simplex_cost_perturbation_multiplier", 0.0)
+    if cells < _DEVEX_BELOW_CELLS:
+        model.setOptionValue("simplex_dual_edge_weight_strategy", 1)
     model.addVars(cells, -np.ones(cells), np.ones(cells))
     model.addRows(
         atoms,
