@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from .grids import covered_spans, shrink, span_mask, to_grey
@@ -45,7 +46,8 @@ class FrameFigures:
         roi = viewer.roi_on(viewer.small_shape)
         grey = view.raw[::2, ::2].ravel() if roi is None else view.raw[roi]
         mean, deviation = float(grey.mean()), float(grey.std())
-        variation = max(float(view.raw.std()), _PLAIN_CONTRAST * float(view.raw.mean()))
+        whole_mean, whole_deviation = (each.item() for each in cv2.meanStdDev(view.raw))
+        variation = max(whole_deviation, _PLAIN_CONTRAST * whole_mean)
         image, scale = view.unscaled, viewer.format.white * (variation + 1e-3)
         rows = image[:: -(-len(image) // _SAMPLED_LINES)]
         columns = image[:, :: -(-image.shape[1] // _SAMPLED_LINES)].swapaxes(0, 1)

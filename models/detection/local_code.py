@@ -178,7 +178,8 @@ def _nearest(queries: np.ndarray, keys: np.ndarray, barred: np.ndarray, reach: i
 def _subtract_code(cells: np.ndarray, atoms: np.ndarray, nearest: np.ndarray) -> None:
     """Replace each cell by its residual under ridge weights that sum to one."""
     length = cells.shape[2]
-    offsets = np.empty((ACTIVE_ATOMS, length), np.float32)
+    # Padded, since the compiler's vector loop takes 32 values a step and leaves the rest slow.
+    offsets = np.zeros((ACTIVE_ATOMS, (length + 31) // 32 * 32), np.float32)
     gram, weights = np.empty((ACTIVE_ATOMS, ACTIVE_ATOMS)), np.empty(ACTIVE_ATOMS)
     for y in range(cells.shape[0]):
         for x in range(cells.shape[1]):
@@ -190,7 +191,7 @@ def _subtract_code(cells: np.ndarray, atoms: np.ndarray, nearest: np.ndarray) ->
                     offsets[count, d] = cell[d] - np.float32(atoms[atom, d])
                 for other in range(count + 1):
                     dot = np.float32(0)
-                    for d in range(length):
+                    for d in range(offsets.shape[1]):
                         dot += offsets[count, d] * offsets[other, d]
                     gram[count, other] = gram[other, count] = dot
                 trace += gram[count, count]
