@@ -20,6 +20,9 @@ _VARIANT_ALLOWANCE = 2.0
 _SMALL_SET = 30
 _PAST_THE_OTHERS = 1.5
 """A small set's fence is wide, so there it stops at this multiple of the other images' limit."""
+_UNIFORM = 1.5
+"""But only if the parts differ by little more than noise. Among a few that vary, the odd one is
+usually good, and leaving it out would reject its like."""
 _MOST_TRIMMED = 0.15
 _ROUNDS = ((0.0, 0.6, 1.0), (0.6, 0.9, 1.5), (0.9, 1.0, np.inf))
 """Each round's share of the progress, and how far past the fence an outlier must then lie."""
@@ -82,7 +85,9 @@ class Calibration:
         fences = [outlier_fence(column, _FENCE_STEPS[source]) for column, source in columns]
         if len(self.images) < _SMALL_SET:
             others = [Tail.fit(np.sort(column)[:-1]).limit(0.01) for column in self.peaks.T]
-            fences = np.minimum(fences, _PAST_THE_OTHERS * np.maximum(others, self.floors))
+            others, bands = np.maximum(others, self.floors), self.sources.count(Source.PIXELS)
+            if (others[:bands] <= _UNIFORM * self.floors[:bands]).all():
+                fences = np.minimum(fences, _PAST_THE_OTHERS * others)
         scores = (self.peaks / np.maximum(fences, self.floors)).max(axis=1)
         scores[np.isin(self.images, self.pixels.variants)] /= _VARIANT_ALLOWANCE
         found = [

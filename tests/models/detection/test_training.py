@@ -162,3 +162,14 @@ def test_parts_that_differ_by_sensor_noise_alone_pass_in_other_light(exposure):
     assert detector.inspect(image).verdict is Verdict.PASS
     image[130:136, 150:156] -= 30
     assert detector.inspect(image).verdict is Verdict.REJECT
+
+
+def test_among_a_few_parts_that_vary_the_odd_one_stays_in(little_good):
+    def marked(image, left, step):
+        image = image.astype(int)
+        image[30:34, left : left + 4] -= step
+        return image.clip(0).astype(np.uint8)
+
+    steps = [*range(25, 44), 84]
+    images = [marked(little_good[n], 20 + 5 * (n % 18), step) for n, step in enumerate(steps)]
+    assert not Detector.train(images, "sparse").report.outliers
