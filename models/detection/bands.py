@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from numba import njit
 
+from .grids import halve
 from .view import Viewer
 
 _LEAST_SIDE = 56
@@ -22,7 +23,7 @@ def split_bands(viewer: Viewer, residual: np.ndarray) -> list[np.ndarray]:
     while len(scales) < count + 2:
         height, width = scales[-1].shape[:2]
         # Smoothing the quarter-size means keeps a spot's response the same wherever it falls.
-        quarter = cv2.resize(_halve(scales[-1]), (-(-width // 4), -(-height // 4)))
+        quarter = cv2.resize(halve(scales[-1]), (-(-width // 4), -(-height // 4)))
         scales.append(smooth(quarter))
     bands = []
     for detail, around in zip(scales[:count], scales[2:], strict=True):
@@ -44,10 +45,6 @@ def magnitude(residual: np.ndarray) -> np.ndarray:
         return np.abs(residual, out=residual)
     squares = cv2.multiply(residual, residual, dst=residual)
     return cv2.sqrt(cv2.transform(squares, np.full((1, 3), 1 / 3, np.float32)))
-
-
-def _halve(image: np.ndarray) -> np.ndarray:
-    return cv2.resize(image, (-(-image.shape[1] // 2), -(-image.shape[0] // 2)))
 
 
 @njit(nogil=True, cache=True, fastmath=True)

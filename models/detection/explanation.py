@@ -87,8 +87,10 @@ class Explanation:
             counts = count_regions(levels, **sizes, enough_regions=enough)
             threshold = adaptive_threshold(counts, options.min_regions, options.threshold_side)
         mask = classify(levels, threshold, **sizes)
-        size = self._view.image_shape[::-1]
-        if aligned or options.resolution is not None:
+        if aligned:
+            return mask
+        if options.resolution is not None:
+            size = self._view.image_shape[::-1]
             return cv2.resize(mask.view(np.uint8), size, None, 0, 0, cv2.INTER_NEAREST_EXACT) > 0
         return self._in_image(mask.astype(np.float32)) >= 0.5
 

@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 from numba import njit
 
+from .grids import halve
+
 _OPPONENT = np.array([[1 / 3, 1 / 3, 1 / 3], [0.5, -0.5, 0], [0.25, 0.25, -0.5]], np.float32)
 _EDGES = 10
 
@@ -17,11 +19,11 @@ def describe(small: np.ndarray) -> list[np.ndarray]:
     edges = []
     for _ in range(3):
         edges.append(_edges(cv2.GaussianBlur(grey, (5, 5), 0.7)))
-        grey = _halve(grey)
-    tone = _halve(_halve(tone))
-    fine, middle = _halve(edges[0]), edges[1]
+        grey = halve(grey)
+    tone = halve(halve(tone))
+    fine, middle = halve(edges[0]), edges[1]
     detail = _pool(np.dstack([fine, middle, tone]))
-    structure = _pool(np.dstack([_halve(middle), edges[2], _halve(tone)]))
+    structure = _pool(np.dstack([halve(middle), edges[2], halve(tone)]))
     height, width = structure.shape[:2]
     padded = np.pad(structure, ((1, 1), (1, 1), (0, 0)), mode="edge")
     around = [padded[y : y + height, x : x + width] for y in range(3) for x in range(3)]
@@ -31,10 +33,6 @@ def describe(small: np.ndarray) -> list[np.ndarray]:
 def edge_strength(features: list[np.ndarray]) -> np.ndarray:
     """How much structure each cell of the detail grid holds."""
     return np.square(features[0][..., : 2 * _EDGES]).mean(axis=2)
-
-
-def _halve(image: np.ndarray) -> np.ndarray:
-    return cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
 
 
 def _pool(channels: np.ndarray) -> np.ndarray:

@@ -77,6 +77,11 @@ def span_mask(spans: np.ndarray, width: int) -> np.ndarray:
     return (columns >= bounds[:, :1]) & (columns < bounds[:, 1:])
 
 
+def halve(image: np.ndarray) -> np.ndarray:
+    """Half the size, rounded up. With even sides, each pixel is the mean of four."""
+    return cv2.resize(image, (-(-image.shape[1] // 2), -(-image.shape[0] // 2)))
+
+
 def shrink(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """The area mean on a grid of `shape`, as float32. Halving first is many times quicker."""
     while image.shape[0] >= 2 * shape[0] and image.shape[1] >= 2 * shape[1]:
