@@ -35,6 +35,7 @@ class SparseCoder:
     def __init__(self, cells: np.ndarray) -> None:
         self.norms = np.maximum(np.linalg.norm(cells, axis=1), _NEGLIGIBLE)
         self.dictionary = cells / self.norms[:, None]
+        self._columns = np.arange(cells.shape[1], dtype=np.int32)
         self._local = threading.local()
 
     def solve(self, x: np.ndarray, sparsity: float, without: Sequence[int] = ()) -> np.ndarray:
@@ -51,14 +52,13 @@ class SparseCoder:
             bounds[list(without)] = highspy.kHighsInf
             model.changeRowsBounds(atoms, np.arange(atoms, dtype=np.int32), -bounds, bounds)
             self._local.bounds = (sparsity, *without)
-        model.changeColsCost(cells, np.arange(cells, dtype=np.int32), x / -scale)
+        model.changeColsCost(cells, self._columns, x / -scale)
         model.run()
         status = model.getModelStatus()
         if status != highspy.HighsModelStatus.kOptimal:
             raise ImageError(f"equation (1) was not solved: {model.modelStatusToString(status)}")
-        code = -np.array(model.getSolution().row_dual)
-        code[np.abs(code) < _NEGLIGIBLE] = 0
-        return code * scale
+        duals = np.fromiter(model.getSolution().row_dual, np.float64, atoms)
+        return np.where(np.abs(duals) < _NEGLIGIBLE, 0.0, duals * -scale)
 
     def weights(self, code: np.ndarray) -> np.ndarray:
         """What to multiply each stored image by: D′ is scaled by its small twin's norm."""
