@@ -16,7 +16,7 @@ def reconcile(sharp: list[Region], broad: list[Region], halo_px: float) -> list[
     """Report a defect that both kinds of map see once: by its pixels, if they account for it."""
     sharp, kept = _gathered(sharp[:_MOST_GATHERED]) + sharp[_MOST_GATHERED:], []
     for region in broad:
-        touching = [each for each in sharp if _overlap(each, region)]
+        touching = [each for each in sharp if _meet(each, region)]
         if touching and max(each.score for each in touching) >= min(region.score, _CLEAR_SCORE):
             boxes = np.array([_corners(each) for each in touching])
             box = np.array(_corners(region))
@@ -29,7 +29,8 @@ def reconcile(sharp: list[Region], broad: list[Region], halo_px: float) -> list[
         pieces = [
             each for each in touching if 2 * _overlap(each, region) >= each.width * each.height
         ]
-        sharp = [each for each in sharp if not any(each is piece for piece in pieces)]
+        taken = set(map(id, pieces))
+        sharp = [each for each in sharp if id(each) not in taken]
         kept.append(replace(region, score=max(each.score for each in (region, *pieces))))
     return kept + sharp
 
@@ -40,11 +41,16 @@ def _gathered(pieces: list[Region]) -> list[Region]:
         return pieces
     reach = np.array([[_REACH * length(piece) + 2] for piece in pieces])
     boxes = np.array([_corners(piece) for piece in pieces]) + reach * (-1, -1, 1, 1)
-    before = (boxes[:, None, :2] < boxes[None, :, 2:]).all(axis=2)
-    meet, group = before & before.T, np.arange(len(pieces))
-    while not np.array_equal(lowest := np.where(meet, group, len(pieces)).min(axis=1), group):
+    left, top, right, bottom = np.ascontiguousarray(boxes.T)
+    before = (left[:, None] < right) & (top[:, None] < bottom)
+    (first, second), group = np.nonzero(before & before.T), np.arange(len(pieces))
+    starts = np.searchsorted(first, group)
+    while not np.array_equal(lowest := np.minimum.reduceat(group[second], starts), group):
         group = lowest[lowest]
-    return [_joined([pieces[n] for n in np.flatnonzero(group == g)]) for g in np.unique(group)]
+    members: dict[int, list[Region]] = {}
+    for piece, number in zip(pieces, group.tolist(), strict=True):
+        members.setdefault(number, []).append(piece)
+    return [_joined(each) if len(each) > 1 else each[0] for each in members.values()]
 
 
 def _joined(pieces: list[Region]) -> Region:
@@ -62,6 +68,10 @@ def _joined(pieces: list[Region]) -> Region:
 
 def _corners(region: Region) -> tuple[int, int, int, int]:
     return region.x, region.y, region.x + region.width, region.y + region.height
+
+
+def _meet(a: Region, b: Region) -> bool:
+    return -a.width < a.x - b.x < b.width and -a.height < a.y - b.y < b.height
 
 
 def _overlap(first: Region, second: Region) -> int:
