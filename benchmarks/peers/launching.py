@@ -12,8 +12,13 @@ from .contenders import Contender
 _ROOT = Path(__file__).parents[2]
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 # PyTorch frees and allocates its largest tensors at every step. Told to keep that memory, glibc
-# spares it the page faults, but holds more than anomalib needs.
-_KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(16 << 30)}
+# spares it the page faults, but holds more than anomalib needs. Its caches of small blocks would
+# keep the freed ones from merging, until memory ran out.
+_KEEP_MEMORY = {
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(16 << 30),
+    "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0",
+}
 _HUGE_PAGES = {"THP_MEM_ALLOC_ENABLE": "1"}
 _QUIET = {"TQDM_DISABLE": "1", "PYTHONWARNINGS": "ignore"}
 
