@@ -28,7 +28,8 @@ _HEADER = "header.json"
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a file that appears at `path` whole and durable, or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.parent.is_dir():
+        path.parent.mkdir(parents=True, exist_ok=True)
     aside = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with aside.open("wb") as file:
@@ -36,8 +37,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         aside.replace(path)
-    finally:
+    except BaseException:
         aside.unlink(missing_ok=True)
+        raise
 
 
 def write_archive(

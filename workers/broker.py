@@ -36,11 +36,13 @@ def celery_app(url: str | None, **configuration: Any) -> Celery:
     return app
 
 
-def register_tasks(decorator: Callable[..., Any], run: Callable[[int, str, int], None]) -> None:
+def register_tasks(
+    decorator: Callable[..., Any], run: Callable[[list[int], str, int], None]
+) -> None:
     """One Celery task per kind, `sparsight.KIND`, whichever worker runs it."""
 
-    def task(job_id: int, queue: str, losses: int) -> None:
-        run(job_id, queue, losses)
+    def task(job_id: int, queue: str, losses: int, *bundled: int) -> None:
+        run([job_id, *bundled], queue, losses)
 
     for kind in KINDS:
         decorator(name=f"sparsight.{kind}")(task)
@@ -51,19 +53,24 @@ class Broker(ABC):
 
     app: Celery
 
-    def publish(self, messages: Sequence[Message]) -> None:
+    def publish(self, messages: Sequence[Message], *, bundle: int = 1) -> None:
+        """With `bundle`, that many new jobs of one kind travel, and then commit, together."""
         if not messages:
             return
         with self.app.producer_or_acquire() as producer:
-            for message in messages:
+            for start in range(0, len(messages), bundle):
+                message, *bundled = messages[start : start + bundle]
                 self.app.send_task(
                     f"sparsight.{message.kind}",
-                    (message.id, message.queue, message.losses),
+                    (message.id, message.queue, message.losses, *(each.id for each in bundled)),
                     queue=message.queue,
                     headers={PUBLISHED_HEADER: message.published_s},
                     producer=producer,
                     ignore_result=True,
                     add_to_parent=False,
+                    # For monitors. Celery's own way to make these is slow.
+                    argsrepr=str(message.id),
+                    kwargsrepr="",
                 )
 
     @abstractmethod

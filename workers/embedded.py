@@ -16,7 +16,7 @@ from kombu.transport import memory
 from .broker import PUBLISHED_HEADER, Broker, celery_app, register_tasks
 from .kinds import Queue
 from .liveness import LifeLock
-from .runner import run_job
+from .runner import run_jobs
 
 if TYPE_CHECKING:
     from .service import Service
@@ -90,7 +90,7 @@ class EmbeddedBroker(Broker):
             broker_transport=f"{__name__}:Transport",
             broker_transport_options={"mailbox": self._mailbox},
         )
-        register_tasks(partial(self.app.task, shared=False), partial(run_job, service))
+        register_tasks(partial(self.app.task, shared=False), partial(run_jobs, service))
 
     def start(self) -> None:
         # One thread more than cores, so that none idles while a commit waits for the disk.

@@ -21,7 +21,9 @@ from .intake import COPY_THREADS, store_file
 from .service import Service
 from .waiting import wait_for_results
 
-_BATCH = 16
+_BATCH = 32
+_AHEAD_PER_SLOT = 16
+"""Two bundles of small images."""
 
 
 def frame_of_file(service: Service, path: Path, origin: Origin) -> Frame:
@@ -116,7 +118,7 @@ class _Feeder:
         with self._service.database.read() as connection:
             workers = presence.live_workers(connection)
         slots = sum(worker.slots for worker in workers if worker.owner == self._service.owner)
-        window = min(2 * _BATCH + 2 * slots, 4096)
+        window = min(_BATCH + _AHEAD_PER_SLOT * slots, 4096)
         with self._changed:
             self._changed.wait_for(lambda: len(self.pending) <= window or self._stopped)
             return not self._stopped

@@ -31,13 +31,13 @@ class Heartbeat:
         self._announce()
 
     @contextmanager
-    def holding(self, attempt: Attempt) -> Iterator[None]:
+    def holding(self, attempts: Collection[Attempt]) -> Iterator[None]:
         self._thread.start()
-        self._attempts.add(attempt)
+        self._attempts.update(attempts)
         try:
             yield
         finally:
-            self._attempts.discard(attempt)
+            self._attempts.difference_update(attempts)
 
     def supersede(self, job_ids: Collection[int]) -> None:
         for attempt in self._attempts.copy():

@@ -27,6 +27,10 @@ if TYPE_CHECKING:
     from ..models.detection.detector import Explanation
     from ..models.detection.records import Inspection
 
+# A small image costs less to inspect than its message and its commits, so a few share those.
+_BUNDLE_PIXELS = 2**20
+_LEAST_BUNDLES = 4
+
 
 @dataclass(frozen=True)
 class Examined:
@@ -96,6 +100,8 @@ def add_frames(
         for frame in frames
     ]
     ids = submission.add(jobs)
+    pixels = (version.contents.width or 1) * (version.contents.height or 1)
+    submission.bundle = max(1, min(_BUNDLE_PIXELS // pixels, len(frames) // _LEAST_BUNDLES))
     inspections.add_inspections(submission.connection, version, dict(zip(ids, frames, strict=True)))
     return ids
 

@@ -11,7 +11,7 @@ from celery.signals import setup_logging, task_postrun, task_prerun, worker_proc
 from ..models.settings import load_settings
 from .broker import register_tasks
 from .kinds import get_kind
-from .runner import run_job
+from .runner import run_jobs
 from .service import Service
 
 _STANDARD_ERROR = 2
@@ -55,4 +55,4 @@ def _lift_limit(**_: object) -> None:
     faulthandler.cancel_dump_traceback_later()
 
 
-register_tasks(shared_task, lambda *message: run_job(_own_service(), *message))
+register_tasks(shared_task, lambda *message: run_jobs(_own_service(), *message))

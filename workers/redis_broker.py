@@ -61,8 +61,11 @@ class RedisBroker(Broker):
     def start(self) -> None:
         threading.Thread(target=self._listen, name="listener", daemon=True).start()
 
-    def publish(self, messages: Sequence[Message]) -> None:
-        """A failure is only noted: the job is in SQL, and the sweeper will publish it."""
+    def publish(self, messages: Sequence[Message], *, bundle: int = 1) -> None:
+        """A failure is only noted: the job is in SQL, and the sweeper will publish it.
+
+        Nothing is bundled: a fleet has many idle hands, and they share no interpreter lock.
+        """
         if time.monotonic() >= self._rest_until_s:
             try:
                 with self._outages():

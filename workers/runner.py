@@ -2,8 +2,9 @@
 
 import logging
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from filelock import FileLock
@@ -25,7 +26,7 @@ _PATIENCE_S = 60
 T = TypeVar("T")
 
 
-def run_job(service: "Service", job_id: int, queue: str, losses: int) -> None:
+def run_jobs(service: "Service", job_ids: Sequence[int], queue: str, losses: int) -> None:
     """Handle one message. Whatever is left undone here, the sweeper picks up."""
     with ExitStack() as turn:
         turn.enter_context(service.quarantine.turn(queue, losses))
@@ -33,48 +34,64 @@ def run_job(service: "Service", job_id: int, queue: str, losses: int) -> None:
             # The processes of one container also die together when it runs out of memory.
             turn.enter_context(FileLock(service.settings.folder("locks") / queue))
         try:
-            _attempt(service, job_id, losses)
+            _attempt(service, job_ids, losses)
         except OutageError as error:
             if not service.closing.is_set():
-                _log.warning("job %d is left to the sweeper: %s", job_id, error)
+                _log.warning("job %d is left to the sweeper: %s", job_ids[0], error)
 
 
-def _attempt(service: "Service", job_id: int, losses: int) -> None:
-    def claim(connection: Connection) -> Job | None:
+def _attempt(service: "Service", job_ids: Sequence[int], losses: int) -> None:
+    claim = partial(
+        transitions.claim,
+        losses=losses,
+        owner=service.owner,
+        worker=service.name,
+        lease_s=service.settings.lease_s,
+    )
+
+    def claim_all(connection: Connection) -> list[Job]:
         if service.closing.is_set():
-            return None
-        return transitions.claim(
-            connection,
-            job_id,
-            losses=losses,
-            owner=service.owner,
-            worker=service.name,
-            lease_s=service.settings.lease_s,
-        )
+            return []
+        return [job for job_id in job_ids if (job := claim(connection, job_id))]
 
-    job = _commit(service, claim)
-    if job is None:
-        return
-    attempt = Attempt(service, job)
-    with service.heartbeat.holding(attempt):
-        try:
-            outcome = get_kind(job.kind).run(attempt)
-            messages = _commit(service, lambda connection: _store(connection, job, outcome))
-        except Superseded:
-            return
-        except OutageError as error:
-            why = str(error)
-            _commit(service, lambda connection: transitions.release(connection, job, why))
-            return
-        except Exception as error:
-            _fail(service, job, error)
+    # A claim that a power cut undoes leaves the job queued, as the end of its lease would.
+    attempts = [Attempt(service, job) for job in _commit(service, claim_all, synced=False)]
+    with service.heartbeat.holding(attempts):
+        outcomes: list[tuple[Job, Done | FanOut]] = []
+        for attempt in attempts:
+            with _ending_on_error(service, attempt.job):
+                if not attempt.superseded:
+                    outcomes.append((attempt.job, get_kind(attempt.job.kind).run(attempt)))
+        if len(outcomes) > 1:
+            with suppress(Exception):  # one by one, the fault falls on the job that has it
+                return _finish(service, outcomes)
+        for job, outcome in outcomes:
+            with _ending_on_error(service, job):
+                _finish(service, [(job, outcome)])
+
+
+@contextmanager
+def _ending_on_error(service: "Service", job: Job) -> Iterator[None]:
+    try:
+        yield
+    except Superseded:
+        pass
+    except OutageError as error:
+        _commit(service, partial(transitions.release, job=job, why=str(error)))
+    except Exception as error:
+        _fail(service, job, error)
+        service.finished(job)
+
+
+def _finish(service: "Service", outcomes: Sequence[tuple[Job, Done | FanOut]]) -> None:
+    messages = _commit(service, lambda each: [_store(each, *pair) for pair in outcomes])
+    for (job, outcome), children in zip(outcomes, messages, strict=True):
+        if isinstance(outcome, Done):
+            service.finished(job)
+        elif outcome.children:
+            service.broker.publish(children)
         else:
-            if isinstance(outcome, FanOut):
-                service.broker.publish(messages)
-                if not outcome.children:
-                    advance(service, job.id)
-                return
-    service.finished(job)
+            advance(service, job.id)
 
 
 def _store(connection: Connection, job: Job, outcome: Done | FanOut) -> list[Message]:
@@ -113,13 +130,13 @@ def _fail(service: "Service", job: Job, error: Exception) -> None:
     _commit(service, record)
 
 
-def _commit(service: "Service", write: Callable[[Connection], T]) -> T:
+def _commit(service: "Service", write: Callable[[Connection], T], *, synced: bool = True) -> T:
     """Sit out a database outage, rather than throw away finished work or drain the queue."""
     deadline_s = time.monotonic() + _PATIENCE_S
     while time.monotonic() < deadline_s:
-        with suppress(OutageError), service.database.write() as connection:
+        with suppress(OutageError), service.database.write(synced=synced) as connection:
             return write(connection)
         if service.closing.wait(0.25):
             break
-    with service.database.write() as connection:
+    with service.database.write(synced=synced) as connection:
         return write(connection)

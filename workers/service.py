@@ -34,6 +34,8 @@ class Submission:
     def __init__(self, connection: Connection, owner: str) -> None:
         self.connection = connection
         self.messages: list[Message] = []
+        self.bundle = 1
+        """How many of its jobs may share a message, if all are of one kind and brief."""
         self._owner = owner
 
     def add(self, jobs: Sequence[NewJob]) -> list[int]:
@@ -108,7 +110,9 @@ class Service:
         with self.database.write() as connection:
             submission = Submission(connection, self.owner)
             yield submission
-        self.broker.publish(submission.messages)
+        # On PostgreSQL, two transactions of several results each could deadlock on the counts.
+        bundle = submission.bundle if connection.dialect.name == "sqlite" else 1
+        self.broker.publish(submission.messages, bundle=bundle)
 
     def submit(self, job: NewJob) -> int:
         """Accept one job and return its id. It runs even if the broker is down just now."""

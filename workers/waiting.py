@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection
@@ -11,7 +12,7 @@ from sqlalchemy import Connection
 from ..models.errors import SparsightError, UsageError
 from ..models.store import presence
 from ..models.store.errors import OutageError
-from ..models.store.jobs import FLEET, OPEN, Job, State, Status, get_job, get_status
+from ..models.store.jobs import FLEET, OPEN, Job, State, Status, get_job, get_status, open_among
 from ..models.store.results import Result, get_results
 from .service import Service
 
@@ -36,27 +37,22 @@ def wait_for_job(
     `on_idle` is called with its id between looks, while the database is away too.
     """
 
-    def ended(connection: Connection) -> bool:
+    def count_open(connection: Connection) -> int:
         status = get_status(connection, job_id)
         if on_status is not None:
             on_status(status)
-        return status.state not in OPEN
+        return status.state in OPEN
 
-    return _wait(service, [job_id], ended, lambda each: get_job(each, job_id), timeout_s, on_idle)
+    read = partial(get_job, job_id=job_id)
+    return _wait(service, [job_id], count_open, read, timeout_s, on_idle)
 
 
 def wait_for_results(
     service: Service, ids: Sequence[int], *, timeout_s: float = math.inf
 ) -> list[Result]:
     """The inspections once all have a verdict, or as they stand when the time is up."""
-    pending = list(ids)
-
-    def ended(connection: Connection) -> bool:
-        while pending and get_status(connection, pending[-1]).state not in OPEN:
-            pending.pop()
-        return not pending
-
-    return _wait(service, ids, ended, lambda each: get_results(each, ids), timeout_s)
+    read = partial(get_results, ids=ids)
+    return _wait(service, ids, lambda each: len(open_among(each, ids)), read, timeout_s)
 
 
 def result_of(job: Job) -> Any:
@@ -97,24 +93,26 @@ def obstacle(service: Service, job_id: int) -> str | None:
 def _wait(
     service: Service,
     job_ids: Sequence[int],
-    ended: Callable[[Connection], bool],
+    count_open: Callable[[Connection], int],
     read: Callable[[Connection], T],
     timeout_s: float,
     on_idle: Callable[[int], object] | None = None,
 ) -> T:
     deadline_s = time.monotonic() + timeout_s
-    woken = threading.Event()
-    with service.watching(job_ids, woken.set):
+    endings = threading.Semaphore(0)
+    with service.watching(job_ids, endings.release):
         while True:
-            woken.clear()
+            awaited = 1
             last_look = time.monotonic() >= deadline_s or service.closing.is_set()
             try:
                 with service.database.read() as connection:
-                    if ended(connection) or last_look:
+                    if last_look or not (awaited := count_open(connection)):
                         return read(connection)
             except OutageError:
                 if last_look:
                     raise
             if on_idle is not None:
                 on_idle(job_ids[0])
-            woken.wait(min(_POLL_S, deadline_s - time.monotonic()))
+            look_at_s = min(time.monotonic() + _POLL_S, deadline_s)
+            while awaited and endings.acquire(timeout=max(0, look_at_s - time.monotonic())):
+                awaited -= 1

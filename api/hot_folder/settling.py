@@ -1,10 +1,12 @@
 """Tell when a file has been written to its end."""
 
+import hashlib
 import heapq
 import itertools
 import os
 import stat
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from ...models.errors import ImageError
@@ -77,6 +79,10 @@ class Settled:
     error: str | None = None
     whole: bool = True
     """False for one that is taken only because patience ran out. Its writer may yet go on."""
+
+    @cached_property
+    def digest(self) -> str:
+        return "" if self.data is None else hashlib.sha256(self.data).hexdigest()
 
 
 def stamp_of(path: str) -> Stamp | None:

@@ -1,6 +1,5 @@
 """Accept settled files, each exactly once, and recognise those that were accepted before."""
 
-import hashlib
 import re
 import secrets
 from collections.abc import Mapping, Sequence
@@ -49,24 +48,25 @@ def take(
     """Return a record of each file, and the inspections of those that were new."""
     version = inspecting_version(service, source.recipe)
     recipe_id = version.recipe_id
-    hashes = ["" if f.data is None else hashlib.sha256(f.data).hexdigest() for f in files]
+    contents = [(file.digest, file.stamp) for file in files]
     with service.database.read() as connection:
-        twins = [
-            watched.twins(connection, recipe_id, digest, file.stamp)
-            for file, digest in zip(files, hashes, strict=True)
-        ]
+        twins = watched.twins(connection, recipe_id, contents)
     # Outside the transaction, because a share that hangs must not hold up the database.
     earlier: dict[str, Taken] = {}
-    for file, digest, candidates in zip(files, hashes, twins, strict=True):
+    for file, candidates in zip(files, twins, strict=True):
         claimed = {each.id for each in earlier.values()}
         free = [each for each in candidates if each.id not in claimed]
-        if same := _in_place(file, free) or _dated_back(file, digest, known) or _moved(file, free):
+        if same := _in_place(file, free) or _dated_back(file, known) or _moved(file, free):
             earlier[file.path] = same
     new = [file for file in files if file.path not in earlier]
     if new:
         require_room(service.settings, sum(len(file.data or b"") for file in new))
+
+    def store(file: Settled) -> str | None:
+        return None if file.data is None else service.storage.put(file.data, digest=file.digest)
+
     with ThreadPoolExecutor(COPY_THREADS) as pool:
-        keys = pool.map(lambda f: None if f.data is None else service.storage.put(f.data), new)
+        keys = pool.map(store, new)
         frames = {
             file.path: Frame(
                 name=file.path, key=key, error=file.error, origin=source.origin_of(file)
@@ -77,14 +77,17 @@ def take(
     with service.submitting() as submission:
         connection = submission.connection
         watched.lock_recipe(connection, recipe_id)
-        for file, digest in zip(files, hashes, strict=True):
-            same = earlier.get(file.path) or _in_place(
-                file, watched.twins(connection, recipe_id, digest, file.stamp)
-            )
+        twins = watched.twins(connection, recipe_id, contents)
+        claimed = {each.id for each in earlier.values()}
+        for file, candidates in zip(files, twins, strict=True):
+            free = [each for each in candidates if each.id not in claimed]
+            same = earlier.get(file.path) or _in_place(file, free)
             if same is not None:
                 frames.pop(file.path, None)
             records.append(
-                watched.record(connection, recipe_id, file.path, file.stamp, digest, same_as=same)
+                watched.record(
+                    connection, recipe_id, file.path, file.stamp, file.digest, same_as=same
+                )
             )
         ids = add_frames(submission, version, list(frames.values()))
     return records, ids
@@ -115,11 +118,11 @@ def _in_place(file: Settled, twins: Sequence[Taken]) -> Taken | None:
     return next((each for each in here if not each.deleted or each.stamp == file.stamp), None)
 
 
-def _dated_back(file: Settled, digest: str, known: Mapping[str, Taken]) -> Taken | None:
+def _dated_back(file: Settled, known: Mapping[str, Taken]) -> Taken | None:
     """Copying tools write a file first, and then give it its original time."""
     last = known.get(file.path)
-    same = last and last.content_hash == digest and file.stamp.modified_ns < last.stamp.modified_ns
-    return last if same else None
+    earlier = last and file.stamp.modified_ns < last.stamp.modified_ns
+    return last if last and earlier and last.content_hash == file.digest else None
 
 
 def _moved(file: Settled, twins: Sequence[Taken]) -> Taken | None:

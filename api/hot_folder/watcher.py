@@ -13,6 +13,7 @@ from ...models.errors import SparsightError, UsageError
 from ...models.imaging.files import is_image_name, is_junk_folder, walk_files
 from ...models.store import watched
 from ...models.store.errors import NotFoundError, OutageError
+from ...models.store.jobs import open_among
 from ...models.store.results import Result, get_results
 from ...models.store.watched import Taken
 from ...workers.inspection import inspecting_version
@@ -22,7 +23,7 @@ from .settling import Agenda, Arrival, Settled, Timing, look_at, stamp_of
 from .taking import Source, delete_taken, take
 
 _log = logging.getLogger(__name__)
-_BATCH = 16
+_BATCH = 32
 _BATCH_BYTES = 128 * 10**6
 _SCAN_EVERY_S = 1.0
 _FORGET_EVERY_S = 60.0
@@ -140,21 +141,24 @@ class Watcher:
 
     def results(self) -> list[Result]:
         """Those of the oldest accepted files that have their verdict."""
-        ids = list(islice(self.accepted, 4 * _BATCH))
+        ids = list(islice(self.accepted, 2 * _BATCH))
         if not ids:
             return []
-        found: dict[int, Result] = {}
+        found: list[Result] = []
         with self._service.database.read() as connection:
+            pending = open_among(connection, ids)
+            ended = [each for each in ids if each not in pending]
             try:
-                found = {result.id: result for result in get_results(connection, ids)}
+                found = get_results(connection, ended) if ended else []
             except NotFoundError:  # retention was quicker
-                for each in ids:
+                for each in ended:
                     with suppress(NotFoundError):
-                        found[each] = get_results(connection, [each])[0]
+                        found += get_results(connection, [each])
+        pending |= {result.id for result in found if result.verdict is None}  # just retried
         for _ in ids:
             self.accepted.popleft()
-        self.accepted.extendleft(reversed([r.id for r in found.values() if r.verdict is None]))
-        return [result for result in found.values() if result.verdict is not None]
+        self.accepted.extendleft(each for each in reversed(ids) if each in pending)
+        return [result for result in found if result.id not in pending]
 
     def _list(self) -> list[str]:
         def unreadable(folder: Path, error: OSError) -> None:

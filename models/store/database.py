@@ -1,14 +1,16 @@
 """Connections and transactions, with the same guarantees on SQLite and PostgreSQL."""
 
+import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from filelock import FileLock, Timeout
+from filelock import lock_descriptor, unlock_descriptor
 from sqlalchemy import event, exc
 from sqlalchemy.dialects import postgresql, sqlite
 
@@ -31,16 +33,14 @@ class Database:
         url = _database_url(settings)
         self.name = url.set(query={}).render_as_string(hide_password=True)
         self._thread_turn = threading.Lock()
-        self._process_turn: FileLock | None = None
+        self._lock_path: str | None = None
         if url.get_backend_name() == "sqlite":
-            self._process_turn = FileLock(f"{url.database}.lock", thread_local=False)
-            self.engine = sa.create_engine(
-                url, connect_args={"timeout": _WAIT_S}, pool_size=16, max_overflow=-1
-            )
-            event.listen(self.engine, "connect", _configure_sqlite)
+            self._lock_path = f"{url.database}.lock"
+            # Writers share one connection, since a commit empties every other one's page cache.
+            self.engine, self._writer = _sqlite_engine(url), _sqlite_engine(url)
         else:
             limits = {"connect_timeout": "5", "tcp_user_timeout": "20000", "keepalives_idle": "10"}
-            self.engine = sa.create_engine(
+            self.engine = self._writer = sa.create_engine(
                 url.set(query=limits | dict(url.query)), pool_pre_ping=True, max_overflow=15
             )
         try:
@@ -56,10 +56,15 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
-        """A transaction, durable once the block ends. Keep it short, and never nest two."""
-        with self._outages(), self._turn(), self.engine.begin() as connection:
-            if self._process_turn is not None:
+    def write(self, *, synced: bool = True) -> Iterator[sa.Connection]:
+        """A transaction, durable once the block ends. Keep it short, and never nest two.
+
+        Unless `synced`, SQLite does not wait for the disk. The commit then survives a crash of
+        the process, but a power cut only once a synced one has followed it.
+        """
+        with self._outages(), self._turn(), self._writer.begin() as connection:
+            if self._lock_path is not None:
+                connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if synced else 'NORMAL'}")
                 # A deferred transaction that upgrades to a writer fails without waiting.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
@@ -74,7 +79,7 @@ class Database:
     def reshape(self) -> Iterator[sa.Connection]:
         """A transaction that may change the schema, in one process at a time."""
         with self._outages(), self._turn(), self.engine.begin() as connection:
-            if self._process_turn is None:
+            if self._lock_path is None:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
                 yield connection
                 return
@@ -89,20 +94,28 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+        self._writer.dispose()
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
         """One SQLite writer at a time: before 3.51.3, a racing checkpoint can lose a commit."""
         with ExitStack() as held:
-            if self._process_turn is not None:
+            if self._lock_path is not None:
                 if not self._thread_turn.acquire(timeout=_WAIT_S):
                     raise OutageError(f"the database {self.name} stayed locked for {_WAIT_S} s")
                 held.callback(self._thread_turn.release)
                 try:
-                    self._process_turn.acquire(timeout=_WAIT_S, poll_interval=0.001)
-                except (Timeout, OSError) as error:
+                    # A `FileLock` would cost as much as the transaction.
+                    handle = os.open(self._lock_path, os.O_RDWR | os.O_CREAT, 0o666)
+                    held.callback(os.close, handle)
+                    deadline_s = time.monotonic() + _WAIT_S
+                    while not lock_descriptor(handle, blocking=False):
+                        if time.monotonic() > deadline_s:
+                            raise TimeoutError(f"another process held it for {_WAIT_S} s")
+                        time.sleep(0.001)
+                except OSError as error:
                     raise OutageError(f"cannot lock the database {self.name}: {error}") from error
-                held.callback(self._process_turn.release)
+                held.callback(unlock_descriptor, handle)
             yield
 
     @contextmanager
@@ -150,6 +163,14 @@ def _database_url(settings: Settings) -> sa.URL:
     raise UsageError(
         "SPARSIGHT_DATABASE_URL must be postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE"
     )
+
+
+def _sqlite_engine(url: sa.URL) -> sa.Engine:
+    engine = sa.create_engine(
+        url, connect_args={"timeout": _WAIT_S}, pool_size=16, max_overflow=-1, pool_use_lifo=True
+    )
+    event.listen(engine, "connect", _configure_sqlite)
+    return engine
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:

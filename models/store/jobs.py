@@ -104,6 +104,10 @@ class Status:
 
 
 JOB_COLUMNS = tuple(jobs.c[each.name] for each in fields(Job))
+# By the time and not the state, whose index SQLite would prefer to the ids.
+_OPEN_AMONG = sa.select(jobs.c.id).where(
+    jobs.c.id.in_(sa.bindparam("ids", expanding=True)), jobs.c.finished_at.is_(None)
+)
 
 
 def job_of(row: sa.Row[*tuple[Any, ...]]) -> Job:
@@ -125,6 +129,11 @@ def get_status(connection: sa.Connection, job_id: int) -> Status:
         share = 1 - sum(counts.get(state, 0) for state in OPEN) / sum(counts.values())
         progress += share * (row.progress_after_round - progress)
     return Status(State(row.state), progress, row.stage)
+
+
+def open_among(connection: sa.Connection, ids: Sequence[int]) -> set[int]:
+    """Those of these jobs that have not ended."""
+    return set(connection.scalars(_OPEN_AMONG, {"ids": ids}))
 
 
 def list_jobs(

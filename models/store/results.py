@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -257,11 +257,15 @@ def _results(connection: sa.Connection, rows: Sequence[sa.Row[Any]]) -> tuple[Re
 
 
 def _result(row: dict[str, Any], found: list[Region]) -> Result:
-    pose = {field.name: row[field.name] for field in fields(Pose)}
+    pose = _fields_of(Pose, row)
     row |= {
         "verdict": row["verdict"] and Verdict(row["verdict"]),
         "regions": tuple(found),
-        "origin": Origin(**{field.name: row[field.name] for field in fields(Origin)}),
+        "origin": Origin(**_fields_of(Origin, row)),
         "pose": None if None in pose.values() else Pose(**pose),
     }
-    return Result(**{field.name: row[field.name] for field in fields(Result)})
+    return Result(**_fields_of(Result, row))
+
+
+def _fields_of(record: Any, row: dict[str, Any]) -> dict[str, Any]:
+    return {name: row[name] for name in record.__dataclass_fields__}

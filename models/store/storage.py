@@ -1,6 +1,7 @@
 """Images and model files, named by their content, in a folder or behind any fsspec URL."""
 
 import hashlib
+import io
 import os
 import re
 import shutil
@@ -9,6 +10,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, TypeVar
 
@@ -64,8 +66,9 @@ class Storage:
                 raise UsageError(f"SPARSIGHT_STORAGE_URL: {error}") from error
             self.root = root.rstrip("/")
 
-    def put(self, data: bytes, shelf: Shelf = "images") -> str:
-        key = _key(shelf, hashlib.sha256(data).hexdigest())
+    def put(self, data: bytes, shelf: Shelf = "images", *, digest: str | None = None) -> str:
+        """`digest` is the SHA-256 of `data`, for a caller that has it already."""
+        key = _key(shelf, digest or hashlib.sha256(data).hexdigest())
         with self._write(key):
             if self.remote is None:
                 self._keep(key, lambda file: file.write(data))
@@ -92,7 +95,7 @@ class Storage:
 
     def get(self, key: str) -> bytes:
         if self.remote is None:
-            return self.read(key, lambda address: Path(address).read_bytes())
+            return self.read(key, _read_whole)
         return self.read(key, self.remote.cat_file)
 
     def read(self, key: str, use: Callable[[str], T]) -> T:
@@ -138,7 +141,7 @@ class Storage:
 
     def _keep(self, key: str, write: Callable[[BinaryIO], object]) -> None:
         path = Path(self.address(key))
-        new_folders = [folder for folder in path.parents[:3] if not folder.exists()]
+        new_folders = list(takewhile(lambda folder: not folder.exists(), path.parents))
         try:
             # A fresh time tells a clean-up that a row is about to refer to this file again.
             os.utime(path)
@@ -183,6 +186,11 @@ class Storage:
 
 def _key(shelf: Shelf, digest: str) -> str:
     return f"{shelf}/{digest[:2]}/{digest}"
+
+
+def _read_whole(address: str) -> bytes:
+    with io.FileIO(address) as file:
+        return file.readall()
 
 
 def _write_whole(path: Path, write: Callable[[BinaryIO], object]) -> None:

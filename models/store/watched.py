@@ -1,7 +1,8 @@
 """Which files of hot folders have been taken. A row is committed with its inspection."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -17,6 +18,11 @@ REMEMBER_DAYS = 7
 """How long a file that has gone is recognised when it comes back, under any name."""
 
 _own = watched_files.c
+_BY_CONTENT = sa.select(watched_files).where(
+    _own.content_hash.in_(sa.bindparam("hashes", expanding=True)),
+    _own.modified_ns.in_(sa.bindparam("times", expanding=True)),
+)
+_INSERT = watched_files.insert().returning(_own.id)
 
 
 class Stamp(NamedTuple):
@@ -52,13 +58,17 @@ def taken_under(connection: sa.Connection, recipe_id: int, folder: str) -> Itera
 
 
 def twins(
-    connection: sa.Connection, recipe_id: int, content_hash: str, stamp: Stamp
-) -> list[Taken]:
-    """Files with this content that were written at the same instant: renamed, or copies."""
-    query = sa.select(watched_files).where(
-        _own.content_hash == content_hash, _own.modified_ns == stamp.modified_ns
-    )
-    return [_taken(row) for row in connection.execute(query) if row.recipe_id == recipe_id]
+    connection: sa.Connection, recipe_id: int, files: Sequence[tuple[str, Stamp]]
+) -> list[list[Taken]]:
+    """For each content hash and stamp, the files with that content that were written at the
+    same instant: renamed, or copies."""
+    keys = [(digest, stamp.modified_ns) for digest, stamp in files]
+    wanted = {"hashes": [key[0] for key in keys], "times": [key[1] for key in keys]}
+    found: dict[tuple[str, int], list[Taken]] = defaultdict(list)
+    for row in connection.execute(_BY_CONTENT, wanted):
+        if row.recipe_id == recipe_id:
+            found[row.content_hash, row.modified_ns].append(_taken(row))
+    return [found[key] for key in keys]
 
 
 def lock_recipe(connection: sa.Connection, recipe_id: int) -> None:
@@ -81,7 +91,7 @@ def record(
         connection.execute(watched_files.update().where(_own.id == same_as.id), values)
         return Taken(same_as.id, path, stamp, content_hash)
     values |= {"recipe_id": recipe_id, "content_hash": content_hash}
-    row_id = connection.execute(watched_files.insert().returning(_own.id), values).scalar_one()
+    row_id = connection.execute(_INSERT, values).scalar_one()
     return Taken(row_id, path, stamp, content_hash)
 
 

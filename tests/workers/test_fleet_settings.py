@@ -13,7 +13,7 @@ from sparsight.workers import kinds, pool_process
 kinds.KINDS["inspect"] = "__main__:QUICK"
 QUICK = types.SimpleNamespace(time_limit_s=0.2)
 pool_process._own_service = lambda: None
-pool_process.run_job = lambda *_: threading.Event().wait(60)
+pool_process.run_jobs = lambda *_: threading.Event().wait(60)
 current_app.tasks["sparsight.inspect"].apply((1, "queue", 0))
 """
 

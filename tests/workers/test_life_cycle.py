@@ -17,7 +17,7 @@ from sparsight.models.store.tables.jobs import jobs
 from sparsight.workers.control import cancel_job, resume_jobs, retry_job
 from sparsight.workers.kinds import KINDS, Done, FanOut, Kind, Queue
 from sparsight.workers.quarantine import ALONE_AFTER_LOSSES, MAX_LOSSES, Quarantine
-from sparsight.workers.runner import run_job
+from sparsight.workers.runner import run_jobs
 from sparsight.workers.waiting import JobError, obstacle, result_of, wait_for_job
 
 from harness.processes import wait_until
@@ -149,12 +149,32 @@ def test_a_write_that_fails_leaves_no_row(work, each_service):
     assert read(each_service, lambda each: each.scalars(sa.select(jobs.c.id)).all()) == [job.id]
 
 
+def test_each_job_of_a_bundle_ends_in_its_own_way(work, service):
+    def refuse(_):
+        raise UsageError("not stored")
+
+    def run(attempt):
+        if attempt.job.id == ids[0]:
+            cancel_job(service, ids[1])
+        if attempt.job.id == ids[2]:
+            raise ImageError("unreadable")
+        return Done(attempt.job.id, write=refuse if attempt.job.id == ids[3] else None)
+
+    work.parent = run
+    ids = [add_unpublished(service) for _ in range(5)]
+    run_jobs(service, ids, Queue.LEAD, 0)
+    ends = [read(service, get_job, each) for each in ids]
+    errors = [None, "cancelled", "unreadable", "not stored", None]
+    assert [job.error for job in ends] == errors
+    assert [job.result for job in ends] == [ids[0], None, None, None, ids[4]]
+
+
 def test_duplicate_messages_run_a_job_once(work, each_service):
     runs = []
     work.parent = lambda attempt: Done(runs.append(attempt.job.id))
     job_id = add_unpublished(each_service)
-    arguments = (each_service, job_id, Queue.LEAD, 0)
-    threads = [threading.Thread(target=run_job, args=arguments) for _ in range(6)]
+    arguments = (each_service, [job_id], Queue.LEAD, 0)
+    threads = [threading.Thread(target=run_jobs, args=arguments) for _ in range(6)]
     for thread in threads:
         thread.start()
     for thread in threads:

@@ -123,7 +123,7 @@ def test_a_long_list_streams(service, version, good):
     assert next(stream).verdict == "pass"
     wait_until(lambda: all(job.finished for job in jobs()))
     stream.close()
-    assert len(jobs()) < 100
+    assert len(jobs()) < 200
 
 
 def test_a_failed_inspection_can_be_replayed(cli, site, version, good):
