@@ -39,15 +39,56 @@ def find_blobs(strength: np.ndarray, weights: np.ndarray) -> tuple[int, np.ndarr
     `weights` from `focus` keep an edge or a mark of the part itself from being taken for it.
     """
     count, labels = cv2.connectedComponents(standing_out(strength, weights))
-    mass = np.bincount(labels.ravel(), (weights * np.maximum(strength, 0)).ravel())
-    return count - 1, labels == mass[1:].argmax() + 1
+    return count - 1, labels == _heaviest(labels, count, strength, weights)
 
 
+@numba.njit(nogil=True, cache=True)
+def _heaviest(labels: np.ndarray, count: int, strength: np.ndarray, weights: np.ndarray) -> int:
+    mass = np.zeros(count)
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            if labels[y, x] and strength[y, x] > 0:
+                mass[labels[y, x]] += weights[y, x] * strength[y, x]
+    heaviest = 1
+    for label in range(2, count):
+        if mass[label] > mass[heaviest]:
+            heaviest = label
+    return heaviest
+
+
+@numba.njit(nogil=True, cache=True)
 def standing_out(strength: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """uint8: 1 above Otsu's threshold of the weighted values, or everywhere if there is none."""
-    positive = np.maximum(strength, 0)
-    levels = (positive * np.float32(_LEVELS / (positive.max() + 0.05))).astype(np.uint8)
-    return (levels > _otsu(np.bincount(levels.ravel(), weights.ravel()))).view(np.uint8)
+    values, zero = strength.ravel(), np.float32(0)
+    top = zero
+    for index in range(values.size):
+        top = max(top, values[index])
+    scale = np.float32(_LEVELS) / (top + np.float32(0.05))
+    levels, shares, flat = np.empty(values.size, np.uint8), np.zeros(_LEVELS + 1), weights.ravel()
+    for index in range(values.size):
+        levels[index] = max(values[index], zero) * scale
+    for index in range(values.size):
+        shares[levels[index]] += flat[index]
+    limit = _otsu(shares)
+    for index in range(values.size):
+        levels[index] = levels[index] > limit
+    return levels.reshape(strength.shape)
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True)
+def measure_blob(blob: np.ndarray, strength: np.ndarray) -> tuple[float, ...]:
+    """Its area, mean strength, edge length, centre x and y, and variances xx, yy and xy."""
+    area = total = edge = sum_x = sum_y = xx = yy = xy = 0.0
+    height, width = blob.shape
+    for y in range(height):
+        row, above = blob[y], blob[max(y - 1, 0)]
+        for x in range(width):
+            edge += (row[x] != above[x]) + (row[x] != row[max(x - 1, 0)])
+            if row[x]:
+                area, total, sum_x, sum_y = area + 1, total + strength[y, x], sum_x + x, sum_y + y
+                xx, yy, xy = xx + x * x, yy + y * y, xy + x * y
+    u, v = sum_x / area, sum_y / area
+    return area, total / area, edge, u, v, xx / area - u * u, yy / area - v * v, xy / area - u * v
 
 
 @numba.njit(nogil=True, cache=True)

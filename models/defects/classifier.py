@@ -97,10 +97,12 @@ class TypeClassifier:
 
     def classify(self, crop: np.ndarray) -> Typing:
         """Type a uint8 or uint16 crop of any size, (H, W) or (H, W, 3)."""
-        return self.classify_features(extract_features(crop))
+        return self._typing(extract_features(crop))
 
     def classify_features(self, features: Sequence[float] | np.ndarray) -> Typing:
-        vector = check_features(features)
+        return self._typing(check_features(features))
+
+    def _typing(self, vector: np.ndarray) -> Typing:
         shares = self.forest.probabilities(vector)
         best = int(shares.argmax())
         probabilities = dict(zip(self.types, shares.tolist(), strict=True))

@@ -14,16 +14,15 @@ import numpy as np
 from skimage.feature import graycomatrix
 
 from ..errors import ImageError, UsageError
-from .blob import find_blobs, focus, surround
+from .blob import find_blobs, focus, measure_blob, surround
 
 _WINDOW_PX = 112
 _OVERVIEW_PX = 64
 _FLOOR = 0.05
 """Grey levels added to a contrast before its logarithm is taken, so that flat crops have one."""
 _PERCENTILES = (1, 10, 25, 75, 90, 99)
-_HISTOGRAM_EDGES = np.array([-2.0, -1.0, 0.0, 1.0, 2.0])
+_HISTOGRAM_EDGES = (-2.0, -1.0, 0.0, 1.0, 2.0, math.inf)
 _LEVELS = 16
-_STEPS = np.abs(np.subtract.outer(np.arange(_LEVELS), np.arange(_LEVELS))).ravel()
 _BAND = ("log_contrast", "skew", "log_peakedness", "direction", "coherence", "log_slope")
 _CENTRE = ("polarity", "balance", "low", "median", "high")
 _SHAPE = (
@@ -35,7 +34,7 @@ FEATURE_NAMES: tuple[str, ...] = (
     *("log_width", "log_height", "log_area", "log_aspect", "log_elongation"),
     *("brightness", "log_contrast", "skew", "log_peakedness", "log_relative_contrast"),
     *(f"percentile_{rank}" for rank in _PERCENTILES),
-    *(f"histogram_{index}" for index in range(len(_HISTOGRAM_EDGES) + 1)),
+    *(f"histogram_{index}" for index in range(len(_HISTOGRAM_EDGES))),
     *(f"centre_{name}" for name in _CENTRE),
     *(f"{blob}_{name}" for blob in ("bright", "dark") for name in _SHAPE),
     *("red", "blue", "blob_red", "blob_blue"),
@@ -79,13 +78,13 @@ def extract_features(crop: np.ndarray) -> np.ndarray:
         [
             *(math.log(width), math.log(height), math.log(width * height), aspect, abs(aspect)),
             *(mean / 255, log_contrast, skew, peakedness, log_contrast - log_mean),
-            *_histogram(whole, mean, contrast),
+            *_histogram(np.sort(whole, axis=None), mean, contrast),
             *centre,
             *bright,
             *dark,
-            *_colour(colour, bright_blob | dark_blob),
+            *_colour(colour, bright_blob, dark_blob),
             *_streaks(whole, contrast),
-            *_patterns(window),
+            *_patterns(window).tolist(),
             *_cooccurrence(window),
             *fine,
             *medium,
@@ -164,12 +163,18 @@ def _middle(crop: np.ndarray) -> np.ndarray:
     return crop[top : top + rows, left : left + columns]
 
 
-def _histogram(grey: np.ndarray, mean: float, contrast: float) -> list[float]:
-    ranked = (np.sort(grey, axis=None) - mean) / (contrast + _FLOOR)
-    count = len(ranked)
-    below = [0, *np.searchsorted(ranked, _HISTOGRAM_EDGES).tolist(), count]
-    shares = [(below[index + 1] - below[index]) / count for index in range(len(below) - 1)]
-    return [float(ranked[count * rank // 100]) for rank in _PERCENTILES] + shares
+@numba.njit(nogil=True, cache=True)
+def _histogram(ranked: np.ndarray, mean: float, contrast: float) -> list[float]:
+    """Percentiles and shares of the sorted grey levels, in deviations from their mean."""
+    deviations, count = (ranked - np.float32(mean)) / np.float32(contrast + _FLOOR), len(ranked)
+    values, start = [1.0 * deviations[count * rank // 100] for rank in _PERCENTILES], 0
+    for edge in _HISTOGRAM_EDGES:
+        end = start
+        while end < count and deviations[end] < edge:
+            end += 1
+        values.append((end - start) / count)
+        start = end
+    return values
 
 
 def _shape(
@@ -178,17 +183,13 @@ def _shape(
     """`_SHAPE` of the main blob above zero in `strength`, and that blob's mask."""
     count, blob = find_blobs(strength, weights)
     height, width = blob.shape
-    # scikit-image's moments would take as long as a third of all the features.
-    moments = cv2.moments(blob.view(np.uint8))
-    area = moments["m00"]
-    x, y, across, down, slant = (moments[n] / area for n in ("m10", "m01", "mu20", "mu02", "mu11"))
+    area, contrast, edge, x, y, across, down, slant = measure_blob(blob, strength)
     across, down = across + 1 / 12, down + 1 / 12
     spread = math.hypot((down - across) / 2, slant)
     length = 4 * math.sqrt((down + across) / 2 + spread)
     breadth = 4 * math.sqrt(max((down + across) / 2 - spread, 1 / 12))
-    edge = np.count_nonzero(blob[1:] != blob[:-1]) + np.count_nonzero(blob[:, 1:] != blob[:, :-1])
     return [
-        math.asinh(cv2.mean(strength, blob.view(np.uint8))[0] / 4),
+        math.asinh(contrast / 4),
         area / blob.size,
         math.log(count),
         math.hypot(y / height - 0.5, x / width - 0.5),
@@ -214,10 +215,11 @@ def _centre(difference: np.ndarray, weights: np.ndarray) -> list[float]:
     ]
 
 
-def _colour(levels: np.ndarray, blob: np.ndarray) -> list[float]:
+def _colour(levels: np.ndarray, bright: np.ndarray, dark: np.ndarray) -> list[float]:
     """Red and blue over green, in the crop and by how much more in its blobs."""
     if levels.ndim == 2:
         return [0.0] * 4
+    blob = bright | dark
     tints = [levels[..., channel] - levels[..., 1] for channel in (0, 2)]
     overall = [float(tint.mean()) for tint in tints]
     inside = [float(tint[blob].mean()) - mean for tint, mean in zip(tints, overall, strict=True)]
@@ -226,18 +228,43 @@ def _colour(levels: np.ndarray, blob: np.ndarray) -> list[float]:
 
 def _streaks(grey: np.ndarray, contrast: float) -> list[float]:
     """The share of the contrast that survives averaging along each axis."""
-    shares = [_moments(grey.mean(axis, keepdims=True))[1] / (contrast + _FLOOR) for axis in (1, 0)]
+    profiles = (cv2.reduce(grey, axis, cv2.REDUCE_AVG) for axis in (1, 0))
+    shares = [_moments(profile)[1] / (contrast + _FLOOR) for profile in profiles]
     return [*shares, max(shares)]
 
 
-def _cooccurrence(grey: np.ndarray) -> np.ndarray:
+def _cooccurrence(grey: np.ndarray) -> list[float]:
     """Haralick's measures, on levels relative to the crop's own contrast."""
+    pairs = graycomatrix(_quantised(grey), (1, 3), (0, math.pi / 2), _LEVELS)
+    return _haralick(pairs.reshape(_LEVELS, _LEVELS, -1)).tolist()
+
+
+@numba.njit(nogil=True, cache=True)
+def _quantised(grey: np.ndarray) -> np.ndarray:
     mean, contrast, _, _ = _moments(grey)
-    levels = (grey - np.float32(mean)) * np.float32(3 / (contrast + _FLOOR)) + _LEVELS / 2
-    quantised = levels.clip(0, _LEVELS - 1).astype(np.uint8)
-    pairs = graycomatrix(quantised, (1, 3), (0, math.pi / 2), _LEVELS).reshape(_LEVELS**2, -1)
-    shares = pairs / np.maximum(pairs.sum(0), 1)
-    return np.concatenate([1 / (1 + _STEPS**2) @ shares, _STEPS @ shares])
+    middle, scale = np.float32(mean), np.float32(3 / (contrast + _FLOOR))
+    values, levels = grey.reshape(-1), np.empty(grey.size, np.uint8)
+    for index in range(values.size):
+        level = (values[index] - middle) * scale + np.float32(_LEVELS / 2)
+        levels[index] = min(max(np.int32(level), 0), _LEVELS - 1)
+    return levels.reshape(grey.shape)
+
+
+@numba.njit(nogil=True, cache=True)
+def _haralick(pairs: np.ndarray) -> np.ndarray:
+    """The homogeneity at each offset, then the dissimilarity."""
+    offsets = pairs.shape[2]
+    measures = np.zeros(2 * offsets)
+    for offset in range(offsets):
+        count = alike = apart = 0.0
+        for first in range(_LEVELS):
+            for second in range(_LEVELS):
+                found, step = pairs[first, second, offset], abs(first - second)
+                count += found
+                alike += found / (1 + step * step)
+                apart += found * step
+        measures[offset], measures[offsets + offset] = alike / max(count, 1), apart / max(count, 1)
+    return measures
 
 
 def _band(image: np.ndarray, blurred: np.ndarray) -> tuple[float, ...]:
@@ -275,9 +302,9 @@ def _gradients(image: np.ndarray) -> tuple[float, float, float]:
     """The mean structure tensor: xx, yy and xy."""
     xx = yy = xy = 0.0
     for y in range(image.shape[0] - 1):
+        row, below = image[y], image[y + 1]
         for x in range(image.shape[1] - 1):
-            falling = image[y + 1, x + 1] - image[y, x]
-            rising = image[y, x + 1] - image[y + 1, x]
+            falling, rising = below[x + 1] - row[x], row[x + 1] - below[x]
             xx += (falling + rising) * (falling + rising)
             yy += (falling - rising) * (falling - rising)
             xy += (falling + rising) * (falling - rising)
@@ -298,14 +325,20 @@ def _patterns(image: np.ndarray) -> np.ndarray:
 
     scikit-image's version interpolates each neighbour, and alone would outlast all the rest.
     """
-    shares = np.zeros(10)
+    codes, found = np.empty(max(image.shape[1] - 2, 0), np.uint8), np.zeros(256, np.int32)
     for y in range(image.shape[0] - 2):
         above, row, below = image[y], image[y + 1], image[y + 2]
-        for x in range(image.shape[1] - 2):
+        for x in range(codes.size):
             centre = row[x + 1]
             code = (above[x] >= centre) + 2 * (above[x + 1] >= centre)
             code += 4 * (above[x + 2] >= centre) + 8 * (row[x + 2] >= centre)
             code += 16 * (below[x + 2] >= centre) + 32 * (below[x + 1] >= centre)
             code += 64 * (below[x] >= centre) + 128 * (row[x] >= centre)
-            shares[_PATTERN_CLASSES[code]] += 1
+            codes[x] = code
+        # Counting apart lets the loop above compare several pixels at once.
+        for code in codes:
+            found[code] += 1
+    shares = np.zeros(10)
+    for code in range(256):
+        shares[_PATTERN_CLASSES[code]] += found[code]
     return shares / max(1, (image.shape[0] - 2) * (image.shape[1] - 2))

@@ -4,8 +4,10 @@ A forest votes for some type however strange its input. So each type keeps refer
 limit, set from how far its own crops lie from their nearest neighbours.
 """
 
+import math
 from dataclasses import dataclass
 
+import numba
 import numpy as np
 
 _MAX_REFERENCES = 400
@@ -47,14 +49,10 @@ class Novelty:
             scale = np.sqrt(variance / (count + _PRIOR_CROPS))
             chosen = np.random.default_rng(0).permutation(count)[:_MAX_REFERENCES]
             kept = own[chosen]
-            nearest = np.array(
-                [
-                    _distances(vector, kept, scale)[chosen != row].min(initial=np.inf)
-                    if count > 1
-                    else 1.0
-                    for row, vector in enumerate(own)
-                ]
-            )
+            places = dict(zip(chosen.tolist(), range(len(kept)), strict=True))
+            nearest = np.ones(count)
+            for row in range(count if count > 1 else 0):
+                nearest[row] = _nearest(own[row], kept, scale, places.get(row, -1), 0.0)
             # Few crops show little of a type's range, so they get more room.
             limit = max(float(np.quantile(nearest, _QUANTILE)), 0.8) * (_HEADROOM + 2 / count)
             novel[classes == index] = (nearest > limit)[rows]
@@ -67,9 +65,23 @@ class Novelty:
     def is_novel(self, features: np.ndarray, index: int) -> bool:
         """Whether one vector is unlike the type numbered `index`."""
         own = self.references[self.starts[index] : self.starts[index + 1]]
-        return bool(_distances(features, own, self.scales[index]).min() > self.limits[index])
+        limit = self.limits[index]
+        return _nearest(features, own, self.scales[index], -1, limit) > limit
 
 
-def _distances(vector: np.ndarray, references: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    deviations = (references - vector) / scale
-    return np.sqrt(np.minimum(deviations * deviations, _MAX_DEVIATIONS**2).mean(axis=1))
+@numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def _nearest(
+    vector: np.ndarray, references: np.ndarray, scale: np.ndarray, without: int, near: float
+) -> float:
+    """The distance to the nearest reference but `without`, or to the first that is `near`."""
+    least = float(_MAX_DEVIATIONS)
+    for row in range(len(references)):
+        total = np.float32(0)
+        for column in range(len(vector)):
+            deviation = (references[row, column] - vector[column]) / scale[column]
+            total += min(deviation * deviation, np.float32(_MAX_DEVIATIONS**2))
+        if row != without:
+            least = min(least, math.sqrt(total / len(vector)))
+        if least <= near:
+            break
+    return least
