@@ -32,11 +32,12 @@ from sparsight.workers.service import Service
 from sparsight.workers.training import store_detector
 from starlette.testclient import TestClient
 
+from harness.feeding import Feeder
 from harness.line import add_recipe, train_on, write_frames
 from harness.processes import free_port, listens
 from harness.servers import Postgres
 from harness.site import Site
-from http_line import Line
+from harness.stations import sign_in
 from queries import fill
 
 _REPEATS = 15
@@ -68,11 +69,6 @@ SELECT id, CASE WHEN id <= 20 THEN 'train' ELSE 'inspect' END, '1-inspect', 'don
 def admin_token(service: Service) -> str:
     with service.database.write() as connection:
         return create_token(connection, "benchmark", Role.ADMIN)
-
-
-def sign_in(client: httpx.Client | TestClient, token: str) -> None:
-    headers = {"X-CSRF-Token": "none"}
-    client.post("/api/dashboard/session", json={"token": token}, headers=headers).raise_for_status()
 
 
 def stock(service: Service, rows: int) -> None:
@@ -148,7 +144,7 @@ def screens(folder: Path, *, images: int, rounds: int) -> None:
         token = admin_token(service)
         server = site.start("serve", "--port", port)
         server.until(lambda: listens(port), "the server to listen")
-        line, process = Line(port, token, frames), psutil.Process(server.pid)
+        line, process = Feeder(port, token, frames), psutil.Process(server.pid)
         url = f"http://127.0.0.1:{port}"
         viewers = [httpx.Client(base_url=url, trust_env=False, timeout=60) for _ in range(5)]
         for viewer in viewers:

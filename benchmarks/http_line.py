@@ -8,81 +8,24 @@ written to disk. Bare and served runs alternate. The client shares the cores wit
 """
 
 import argparse
-import json
 import os
 import statistics
-import struct
 import tempfile
 import time
-import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
-from http.client import HTTPConnection
-from itertools import count
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
-import psutil
 from sparsight.models.detection.detector import Detector
 from sparsight.models.imaging.decoding import decode_image
 from sparsight.models.imaging.simulator import write_dataset
 from sparsight.models.store.recipes import get_version
 
-from harness.processes import free_port, listens
+from harness.feeding import CLIENTS, Feeder, judged
+from harness.processes import cpu_s, free_port, listens
 from harness.servers import Postgres, Redis
 from harness.site import Site
-
-_CLIENTS = 4
-_END_CHUNK_BYTES = 12
-
-
-class Line:
-    """Sends frames as a camera's program would, with the standard library alone."""
-
-    def __init__(self, port: int, token: str, frames: list[bytes]) -> None:
-        self._port, self._token, self._frames = port, token, frames
-        self._serials = count()
-
-    def connect(self) -> closing[HTTPConnection]:
-        return closing(HTTPConnection("127.0.0.1", self._port))
-
-    def send(self, connection: HTTPConnection, query: str = "") -> Any:
-        serial = next(self._serials)
-        frame = memoryview(self._frames[serial % len(self._frames)])
-        text = b"tEXtserial\0%d" % serial
-        chunk = struct.pack(">I", len(text) - 4) + text + struct.pack(">I", zlib.crc32(text))
-        pieces = [frame[:-_END_CHUNK_BYTES], chunk + frame[-_END_CHUNK_BYTES:]]
-        path = f"/recipes/part/inspections?line=1&lot=A&part_id={serial}&{query}"
-        return self._ask(connection, "POST", path, pieces)
-
-    def stream(self, images: int) -> None:
-        """Submit them all without waiting, and return once each has its verdict."""
-
-        def feed(_: int) -> None:
-            with self.connect() as connection:
-                for id in [self.send(connection)["id"] for _ in range(images // _CLIENTS)][::-1]:
-                    judged(self._ask(connection, "GET", f"/inspections/{id}?wait=300", []))
-
-        with ThreadPoolExecutor(_CLIENTS) as pool:
-            list(pool.map(feed, range(_CLIENTS)))
-
-    def _ask(self, connection: HTTPConnection, method: str, path: str, pieces: list[Any]) -> Any:
-        size = str(sum(map(len, pieces)))
-        headers = {"Authorization": f"Bearer {self._token}", "Content-Length": size}
-        connection.request(method, f"/api/v1{path}", pieces, headers)
-        return json.load(connection.getresponse())
-
-
-def judged(answer: dict[str, Any]) -> None:
-    if answer.get("verdict") not in ("pass", "reject"):
-        raise RuntimeError(f"no verdict: {answer}")
-
-
-def cpu_s() -> float:
-    """Of this process and all that it has started, servers included."""
-    own = psutil.Process()
-    return sum(sum(each.cpu_times()[:4]) for each in (own, *own.children(recursive=True)))
 
 
 def timed(work: Callable[[], object]) -> tuple[float, float]:
@@ -104,7 +47,7 @@ def installation(folder: Path, *, fleet: bool) -> Iterator[Site]:
         yield site
 
 
-def measure(line: Line, detector: Detector, frames: list[bytes], images: int, cores: int) -> None:
+def measure(line: Feeder, detector: Detector, frames: list[bytes], images: int, cores: int) -> None:
     def bare(index: int) -> None:
         detector.inspect(decode_image(frames[index % len(frames)], name="frame"))
 
@@ -113,7 +56,7 @@ def measure(line: Line, detector: Detector, frames: list[bytes], images: int, co
             list(pool.map(bare, range(images)))
 
     bare(0)
-    line.stream(2 * _CLIENTS)
+    line.stream(2 * CLIENTS)
     rounds = [(timed(all_bare), timed(lambda: line.stream(images))) for _ in range(3)]
     (bare_s, bare_cpu_s), (served_s, served_cpu_s) = (
         map(statistics.median, zip(*side, strict=True)) for side in zip(*rounds, strict=True)
@@ -160,8 +103,7 @@ def main() -> None:
                 detector = service.loader.detector(get_version(connection, "part"))
             cores, size_mb = site.settings.concurrency, statistics.mean(map(len, frames)) / 1e6
             print(f"{size_mb:.1f} MB an image, {cores} cores, load {os.getloadavg()[0]:.1f}")
-            images = max(1, arguments.images // _CLIENTS) * _CLIENTS
-            measure(Line(port, token, frames), detector, frames, images, cores)
+            measure(Feeder(port, token, frames), detector, frames, arguments.images, cores)
 
 
 if __name__ == "__main__":

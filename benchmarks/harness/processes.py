@@ -26,6 +26,12 @@ def listens(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def cpu_s() -> float:
+    """Of this process and all that it has started, servers included."""
+    own = psutil.Process()
+    return sum(sum(each.cpu_times()[:4]) for each in (own, *own.children(recursive=True)))
+
+
 def private_mb(pid: int) -> float:
     """Resident memory that no file backs, so that no other process can share it."""
     memory = psutil.Process(pid).memory_info()
