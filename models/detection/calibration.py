@@ -8,7 +8,6 @@ import numpy as np
 from .limit import Tail, outlier_fence
 from .local_calibration import Design, LocalCalibration, calibrate_local
 from .model import Layer, Model, Source
-from .network import Network
 from .pixel_calibration import PixelCalibration, calibrate_pixels
 from .records import Outlier
 from .survey import MIN_IMAGES, Progress, Survey, within
@@ -102,9 +101,7 @@ def calibrate(
     survey: Survey,
     images: list[int],
     design: Design,
-    network: Network | None,
     progress: Progress,
-    *,
     pixels: PixelCalibration | None = None,
 ) -> Calibration:
     """`design` is empty for the paper's methods. `pixels` may already exist for these `images`.
@@ -120,7 +117,7 @@ def calibrate(
         pixels = pixels or calibrate_pixels(survey, images, within(step, 0, 0.5))
         local = None
         if design:
-            local = calibrate_local(survey, images, design, network, pixels, within(step, 0.5, 1))
+            local = calibrate_local(survey, images, design, pixels, within(step, 0.5, 1))
         calibration = Calibration(survey, images, pixels, local)
         found = calibration.standing_out()[: spare - len(outliers)]
         if not found or found[0].score <= beyond:

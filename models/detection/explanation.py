@@ -13,7 +13,7 @@ from .grids import resample
 from .heat import heat_map, quantise
 from .merging import length
 from .model import Layer, cells_of
-from .options import Method, Side
+from .options import Method
 from .records import Inspection, Region, Verdict
 from .regions import find_regions
 from .survey import digest
@@ -83,9 +83,9 @@ class Explanation:
         sizes = {"min_size_px": options.min_size_px, "max_size_px": options.max_size_px}
         threshold = options.threshold
         if options.method is not Method.ORIGINAL:
-            enough = options.min_regions if options.threshold_side is Side.FALLING else None
-            counts = count_regions(levels, **sizes, enough_regions=enough)
-            threshold = adaptive_threshold(counts, options.min_regions, options.threshold_side)
+            enough, side = options.min_regions, options.threshold_side
+            counts = count_regions(levels, **sizes, side=side, enough_regions=enough)
+            threshold = adaptive_threshold(counts, enough, side)
         mask = classify(levels, threshold, **sizes)
         if aligned:
             return mask

@@ -30,9 +30,9 @@ def describe(small: np.ndarray) -> list[np.ndarray]:
     return [detail, np.dstack(around)]
 
 
-def edge_strength(features: list[np.ndarray]) -> np.ndarray:
+def edge_strength(small: np.ndarray) -> np.ndarray:
     """How much structure each cell of the detail grid holds."""
-    return np.square(features[0][..., : 2 * _EDGES]).mean(axis=2)
+    return np.square(describe(small)[0][..., : 2 * _EDGES]).mean(axis=2)
 
 
 def _pool(channels: np.ndarray) -> np.ndarray:

@@ -129,7 +129,7 @@ def _layout(viewer: Viewer, grey: np.ndarray, roi: np.ndarray | None) -> np.ndar
 def _is_plain(viewer: Viewer, where: np.ndarray | tuple[slice, slice]) -> bool:
     if viewer.reference is None:
         return False
-    usual = to_grey(viewer.reference)[where]
+    usual = viewer.typical[where]
     return bool(usual.std() < _PLAIN_CONTRAST * usual.mean())
 
 
@@ -140,7 +140,7 @@ def _unseen(viewer: Viewer, view: View) -> str | None:
         return None
     what = "the part" if viewer.roi is None else "the region of interest"
     size = np.count_nonzero(subject)
-    burnt = subject & (view.raw > 0.98) & (to_grey(viewer.reference) < _NEVER_WHITE)
+    burnt = subject & (view.raw > 0.98) & (viewer.typical < _NEVER_WHITE)
     if (share := np.count_nonzero(burnt) / size) > _MOST_BURNT:
         return f"the frame is saturated: {share:.0%} of {what} has turned white"
     matrix = view.matrix @ viewer.from_grid(subject.shape)

@@ -4,6 +4,7 @@ import math
 
 import cv2
 import numpy as np
+from numba import njit
 
 from .records import Pose
 
@@ -59,22 +60,35 @@ def covered_spans(
     matrix: np.ndarray, shape: tuple[int, ...], image: tuple[int, ...], inset_px: float = 0.0
 ) -> np.ndarray:
     """For each row of `shape`, the columns [start, stop) that `matrix` takes into the image."""
-    rows = np.arange(shape[0])
-    start, stop = np.zeros(shape[0]), np.full(shape[0], shape[1] - 1.0)
-    for (along, down, offset), size in zip(matrix[:2], (image[1], image[0]), strict=True):
-        origin = down * rows + offset
-        slope = along if abs(along) > 1e-12 else 1e-12
-        first, last = inset_px - 0.5 - origin, size - 0.5 - inset_px - origin
-        start = np.maximum(start, np.minimum(first / slope, last / slope))
-        stop = np.minimum(stop, np.maximum(first / slope, last / slope))
-    start = np.ceil(np.minimum(start, shape[1]))
-    return np.stack([start, np.maximum(np.floor(stop) + 1, start)], axis=1).astype(np.int64)
+    return _spans(
+        np.ascontiguousarray(matrix), shape[0], shape[1], image[0], image[1], float(inset_px)
+    )
 
 
+@njit(nogil=True, cache=True)
+def _spans(
+    matrix: np.ndarray, rows: int, columns: int, height: int, width: int, inset_px: float
+) -> np.ndarray:
+    spans = np.empty((rows, 2), np.int64)
+    for row in range(rows):
+        start, stop = 0.0, columns - 1.0
+        for axis, size in enumerate((width, height)):
+            origin = matrix[axis, 1] * row + matrix[axis, 2]
+            slope = matrix[axis, 0] if abs(matrix[axis, 0]) > 1e-12 else 1e-12
+            first = (inset_px - 0.5 - origin) / slope
+            last = (size - 0.5 - inset_px - origin) / slope
+            start, stop = max(start, min(first, last)), min(stop, max(first, last))
+        spans[row, 0] = math.ceil(min(start, columns))
+        spans[row, 1] = max(math.floor(max(stop, -1.0)) + 1, spans[row, 0])
+    return spans
+
+
+@njit(nogil=True, cache=True)
 def span_mask(spans: np.ndarray, width: int) -> np.ndarray:
-    columns = np.arange(width, dtype=np.int32)
-    bounds = spans.astype(np.int32)
-    return (columns >= bounds[:, :1]) & (columns < bounds[:, 1:])
+    mask = np.zeros((len(spans), width), np.bool_)
+    for row in range(len(spans)):
+        mask[row, spans[row, 0] : spans[row, 1]] = True
+    return mask
 
 
 def halve(image: np.ndarray) -> np.ndarray:

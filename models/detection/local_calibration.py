@@ -6,10 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .backdrop import backdrop_weights
-from .features import edge_strength
 from .local_code import Codebook
-from .model import LocalStage, features_of
-from .network import Network
+from .model import LocalStage
 from .pixel_calibration import PixelCalibration
 from .selection import cover
 from .spread import Tally
@@ -35,13 +33,8 @@ Design = tuple[Level, ...]
 """The first level has the finest grid."""
 
 EDGES: Design = (Level(0, 1.0, 1, True), Level(1, 0.4, 0, False))
-LEARNED: Design = (
-    Level(2, 1.0, 1, True),
-    Level(3, 0.8, 0, False),
-    Level(0, 0.5, 1, True),
-    Level(1, 0.25, 0, False),
-)
-LEARNED_ANYWHERE: Design = (Level(2, 1.0, None, True), Level(3, 1.0, None, False))
+LEARNED: Design = (Level(2, 0.8, 1, True), Level(3, 1.0, 0, True))
+LEARNED_ANYWHERE: Design = (Level(2, 1.0, None, True), Level(3, 1.0, None, True))
 
 
 @dataclass(frozen=True)
@@ -56,29 +49,23 @@ def calibrate_local(
     survey: Survey,
     images: list[int],
     design: Design,
-    network: Network | None,
     pixels: PixelCalibration,
     progress: Progress,
 ) -> LocalCalibration:
-    features = {}
-    for done, index in enumerate(images):
-        progress(0.5 * done / len(images), "describing the images")
-        features[index] = survey.features(index, network)
+    features = survey.features
     chosen = [images[n] for n in cover(survey.distances(images), _LOCAL_ATOMS)]
     codebooks = tuple(
         Codebook.fit([features[i][level] for i in chosen], chosen, reach=reach, whiten=whiten)
         for level, _, reach, whiten in design
     )
     levels, weights = tuple(each.features for each in design), tuple(each.weight for each in design)
-    stage = LocalStage(levels, weights, codebooks, network)
+    stage = LocalStage(levels, weights, codebooks, survey.network)
 
     errors = {}
     for done, index in enumerate(images):
-        progress(0.5 + 0.5 * done / len(images), "measuring the local codes")
+        progress(done / len(images), "measuring the local codes")
         errors[index] = stage.errors(features[index], index)
-    shots = [
-        (i, small, stage.errors(features_of(small, network), i)) for i, small in pixels.stressed
-    ]
+    shots = [(i, small, stage.errors(stage.features(small), i)) for i, small in pixels.stressed]
     tallies = [Tally(e.shape, centred=True, floor=_LEAST_SPREAD) for e in errors[images[0]]]
     for level, tally in enumerate(tallies):
         for each in errors.values():
@@ -93,7 +80,7 @@ def calibrate_local(
     own = np.array([deviations(survey.small[i], errors[i], own=True) for i in images])
     attention = np.ones(own.shape[1:], np.float32)
     if survey.viewer.roi is None:
-        attention = backdrop_weights(np.array([edge_strength(features[i]) for i in images]), own)
+        attention = backdrop_weights(np.array(survey.edges), own)
     peaks = (own * attention).max(axis=(1, 2))
     shot_peaks = [
         (images.index(index), [(deviations(small, maps, own=False) * attention).max()])

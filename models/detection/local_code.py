@@ -11,8 +11,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numba import njit
 
-ACTIVE_ATOMS = 8
+from .nearest import ACTIVE_ATOMS, nearest_atoms
+
 _KEY_LENGTH = 24
+_ROAMING = 0.15
 _RIDGE = 0.1
 _WHITENING_FLOOR = 0.02
 _FIT_IMAGES = 24
@@ -31,11 +33,13 @@ class Codebook:
     projection: np.ndarray
     """(features, key length): the directions in which the nearest atoms are sought."""
     keys: np.ndarray
-    """(height, width, key length, atoms) float32: the atoms along those directions."""
+    """(height, width, key length, atoms): the atoms along those directions."""
     reach: int
     """How many cells away an atom may come from."""
     whitening: np.ndarray | None = None
     """Scales each direction of the residual by how little good images leave in it."""
+    roaming: float = 1.0
+    """The share of cells that look beyond their own place: those that it suits least."""
 
     @classmethod
     def fit(
@@ -59,10 +63,12 @@ class Codebook:
         if reach is None:
             atoms, sources = _varied(atoms, sources)
         projection = _telling_directions(atoms, reach or 0)
-        keys = np.empty((*atoms.shape[:2], _KEY_LENGTH, atoms.shape[2]), np.float32)
+        # The search goes at the speed of memory, so keys are 16-bit too, scaled to fit.
+        projection /= np.abs(projection).sum(axis=0).max()
+        keys = np.empty((*atoms.shape[:2], _KEY_LENGTH, atoms.shape[2]), np.int16)
         for row in range(len(atoms)):
             keys[row] = (atoms[row].astype(np.float32) @ projection).transpose(0, 2, 1)
-        book = cls(sources, atoms, unit, projection, keys, reach or 0)
+        book = cls(sources, atoms, unit, projection, keys, reach or 0, roaming=_ROAMING)
         if not whiten:
             return book
         covariance = np.zeros((length, length))
@@ -76,14 +82,14 @@ class Codebook:
 
     def residual(self, features: np.ndarray, without: int = -1) -> np.ndarray:
         """What the atoms leave of each cell, with the training image `without` left out."""
-        cells = np.divide(features, self.unit, dtype=np.float32, order="C")
-        barred = np.where(self.owners == without, np.float32(1e30), np.float32(0))
-        queries = (cells.reshape(-1, cells.shape[2]) @ self.projection).reshape(
-            *cells.shape[:2], -1
-        )
-        nearest = _nearest(queries, self.keys, barred, self.reach)
-        _subtract_code(cells, self.atoms.reshape(-1, cells.shape[2]), nearest)
-        return np.multiply(cells, self.unit, out=cells)
+        grid, length = features.shape[:2], features.shape[2]
+        cells = np.divide(features, self.unit, dtype=np.float32, order="C").reshape(-1, length)
+        queries, barred = (cells @ self.projection).reshape(*grid, -1), self.owners == without
+        nearest = nearest_atoms(queries, self.keys, barred, self.reach, self.roaming)
+        nearest = nearest.reshape(len(cells), -1)
+        # Fetched together, the atoms arrive from memory several at a time.
+        _subtract_code(cells, self.atoms.reshape(-1, length).take(nearest, axis=0), nearest)
+        return np.multiply(cells, self.unit, out=cells).reshape(features.shape)
 
     def error(self, features: np.ndarray, without: int = -1) -> np.ndarray:
         """The length of each cell's residual: (height, width) float32."""
@@ -126,94 +132,45 @@ def _telling_directions(atoms: np.ndarray, reach: int) -> np.ndarray:
     return np.pad(directions, ((0, 0), (0, max(_KEY_LENGTH - length, 0)))).astype(np.float32)
 
 
-@njit(nogil=True, cache=True, fastmath=True)
-def _nearest(queries: np.ndarray, keys: np.ndarray, barred: np.ndarray, reach: int) -> np.ndarray:
-    """Each cell's nearest atoms, as indices into the flattened atoms; −1 if there are too few."""
-    height, width = queries.shape[:2]
-    rows, columns, _, count = keys.shape
-    best = np.full((height, width, ACTIVE_ATOMS), np.float32(1e29))
-    nearest = np.full((height, width, ACTIVE_ATOMS), -1, np.int64)
-    distance = np.empty(count, np.float32)
-    if rows * columns == 1:
-        reach = max(height, width)
-    # A cell's own place comes first and is usually best, which lets the others be dismissed.
-    for own in (True, False):
-        for row in range(rows):
-            for column in range(columns):
-                key, first = keys[row, column], (row * columns + column) * count
-                for y in range(max(row - reach, 0), min(row + reach + 1, height)):
-                    for x in range(max(column - reach, 0), min(column + reach + 1, width)):
-                        if (y == row and x == column) != own:
-                            continue
-                        query, kept, index = queries[y, x], best[y, x], nearest[y, x]
-                        for n in range(count):
-                            distance[n] = barred[n]
-                        closer = 0
-                        for k in range(0, _KEY_LENGTH, 4):
-                            a, b, c, d = key[k], key[k + 1], key[k + 2], key[k + 3]
-                            qa, qb, qc, qd = query[k], query[k + 1], query[k + 2], query[k + 3]
-                            closer, worst = np.int32(0), kept[-1]
-                            for n in range(count):
-                                da, db, dc, dd = a[n] - qa, b[n] - qb, c[n] - qc, d[n] - qd
-                                total = distance[n] + (da * da + db * db + dc * dc + dd * dd)
-                                distance[n] = total
-                                closer = np.int32(closer | np.int32(total < worst))
-                            if not closer:
-                                break
-                        if not closer:
-                            continue
-                        worst = kept[-1]
-                        for n in range(count):
-                            if distance[n] < worst:
-                                at = ACTIVE_ATOMS - 1
-                                while at > 0 and kept[at - 1] > distance[n]:
-                                    kept[at], index[at] = kept[at - 1], index[at - 1]
-                                    at -= 1
-                                kept[at], index[at] = distance[n], first + n
-                                worst = kept[-1]
-    return nearest
-
-
 @njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 def _subtract_code(cells: np.ndarray, atoms: np.ndarray, nearest: np.ndarray) -> None:
-    """Replace each cell by its residual under ridge weights that sum to one."""
-    length = cells.shape[2]
+    """Replace each cell by its residual under ridge weights, for its `atoms`, that sum to one."""
+    length, size = cells.shape[1], ACTIVE_ATOMS
     # Padded, since the compiler's vector loop takes 32 values a step and leaves the rest slow.
-    offsets = np.zeros((ACTIVE_ATOMS, (length + 31) // 32 * 32), np.float32)
-    gram, weights = np.empty((ACTIVE_ATOMS, ACTIVE_ATOMS)), np.empty(ACTIVE_ATOMS)
-    for y in range(cells.shape[0]):
-        for x in range(cells.shape[1]):
-            cell, count, trace = cells[y, x], 0, 0.0
-            for atom in nearest[y, x]:
-                if atom < 0:
-                    break
-                for d in range(length):
-                    offsets[count, d] = cell[d] - np.float32(atoms[atom, d])
-                for other in range(count + 1):
-                    dot = np.float32(0)
-                    for d in range(offsets.shape[1]):
-                        dot += offsets[count, d] * offsets[other, d]
-                    gram[count, other] = gram[other, count] = dot
-                trace += gram[count, count]
-                count += 1
-            for i in range(count):
-                gram[i, i] += _RIDGE * trace / count + 1e-6
-                weights[i] = 1
-            for i in range(count):
-                for j in range(i + 1, count):
-                    factor = gram[i, j] / gram[i, i]
-                    weights[j] -= factor * weights[i]
-                    for k in range(j, count):
-                        gram[j, k] -= factor * gram[i, k]
-            total = 0.0
-            for i in range(count - 1, -1, -1):
-                for j in range(i + 1, count):
-                    weights[i] -= gram[i, j] * weights[j]
-                weights[i] /= gram[i, i]
-                total += weights[i]
+    offsets = np.zeros((size, (length + 31) // 32 * 32), np.float32)
+    gram, weights = np.empty((size, size), np.float32), np.empty(size, np.float32)
+    for c in range(len(cells)):
+        count = trace = np.float32(0)
+        for i in range(size):
+            used = weights[i] = np.float32(nearest[c, i] >= 0)
+            count += used
             for d in range(length):
-                cell[d] = 0
-            for i in range(count):
-                share = np.float32(weights[i] / total)
-                for d in range(length):
-                    cell[d] += share * offsets[i, d]
+                offsets[i, d] = used * (cells[c, d] - np.float32(atoms[c, i, d]))
+        for i in range(size):
+            for j in range(i // 4 * 4, size, 4):
+                p = q = r = s = np.float32(0)
+                for d in range(offsets.shape[1]):
+                    own = offsets[i, d]
+                    p, q = p + own * offsets[j, d], q + own * offsets[j + 1, d]
+                    r, s = r + own * offsets[j + 2, d], s + own * offsets[j + 3, d]
+                gram[i, j], gram[i, j + 1], gram[i, j + 2], gram[i, j + 3] = p, q, r, s
+            trace += gram[i, i]
+        ridge = np.float32(_RIDGE * trace / count + 1e-6)
+        for i in range(size):
+            gram[i, i] = np.float32(1) / (gram[i, i] + ridge)
+            for j in range(i + 1, size):
+                factor = gram[i, j] * gram[i, i]
+                weights[j] -= factor * weights[i]
+                for k in range(j, size):
+                    gram[j, k] -= factor * gram[i, k]
+        total = np.float32(0)
+        for i in range(size - 1, -1, -1):
+            for j in range(i + 1, size):
+                weights[i] -= gram[i, j] * weights[j]
+            weights[i] *= gram[i, i]
+            total += weights[i]
+        for d in range(length):
+            left = np.float32(0)
+            for i in range(size):
+                left += weights[i] * offsets[i, d]
+            cells[c, d] = left * (np.float32(1) / total)

@@ -1,6 +1,6 @@
 """What a trained detector holds, and the maps that it makes of a view."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -97,7 +97,10 @@ class LocalStage:
     attention: np.ndarray | None = None
     """A weight for each cell, below 1 on a backdrop that gathers dust."""
 
-    def errors(self, features: Sequence[np.ndarray], without: int = -1) -> list[np.ndarray]:
+    def features(self, small: Small) -> dict[int, np.ndarray]:
+        return features_of(small, self.network, self.levels)
+
+    def errors(self, features: Mapping[int, np.ndarray], without: int = -1) -> list[np.ndarray]:
         return [
             cv2.GaussianBlur(book.error(features[level], without), (5, 5), _LOCAL_BLUR_CELLS)
             for book, level in zip(self.codebooks, self.levels, strict=True)
@@ -131,7 +134,7 @@ class Model:
     def other_layers(self, view: View, without: int = -1) -> list[Layer]:
         layers = []
         if self.local is not None:
-            errors = self.local.errors(features_of(view.small, self.local.network), without)
+            errors = self.local.errors(self.local.features(view.small), without)
             values = self.local.deviations(self.viewer, view.small, errors)
             layers.append(Layer(Source.LOCAL, values, self.limits[-1]))
         if self.pixels.margin_limits is not None:
@@ -142,9 +145,16 @@ class Model:
         return layers
 
 
-def features_of(small: Small, network: Network | None) -> list[np.ndarray]:
+def features_of(
+    small: Small, network: Network | None, levels: Collection[int]
+) -> dict[int, np.ndarray]:
     """Levels 0 and 1 are edges and colour; 2 and 3 are the network's."""
-    return describe(small.image) + ([] if network is None else network.describe(small.image))
+    features = dict(enumerate(describe(small.image))) if min(levels) < 2 else {}
+    return (
+        features
+        if network is None
+        else features | dict(enumerate(network.describe(small.image), 2))
+    )
 
 
 def cells_of(viewer: Viewer, view: View, grid: int) -> np.ndarray:

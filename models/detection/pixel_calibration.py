@@ -16,6 +16,8 @@ from .survey import Progress, Survey
 from .view import Small
 
 _ATOM_BYTES = 1_000_000_000
+_KEPT_BYTES = 150_000_000
+"""Of residuals, for the second pass over the images."""
 _LEAST_ATOMS = 4
 _STRESSED_IMAGES = 3
 _ALLOWED_VARIANTS = 12
@@ -45,9 +47,12 @@ def calibrate_pixels(survey: Survey, images: list[int], progress: Progress) -> P
     variants = survey.variants(images)
     codes = {i: stage.dictionary.code(survey.glimpses[i].cells, sparsity, i) for i in images}
 
+    kept: dict[int, list[np.ndarray]] = {}
+
     def errors_of(position: int, start: float, span: float) -> list[np.ndarray]:
         progress(start + span * position / len(images), "measuring the residuals")
-        return stage.errors(viewer, survey.aligned(images[position]), codes[images[position]])
+        index = images[position]
+        return kept.pop(position, None) or stage.errors(viewer, survey.aligned(index), codes[index])
 
     if viewer.reference is None:
         peaks = np.array([[errors_of(n, 0, 1)[0].max()] for n in range(len(images))])
@@ -59,6 +64,8 @@ def calibrate_pixels(survey: Survey, images: list[int], progress: Progress) -> P
         tallies = tallies or [Tally(e.shape, centred=False, floor=_LEAST_SPREAD) for e in errors]
         for tally, error in zip(tallies, errors, strict=True):
             tally.add(error)
+        if position * errors[0].nbytes < _KEPT_BYTES:
+            kept[position] = errors
 
     # Images that have close neighbours are the least likely to be bad parts.
     ordinary = np.argsort(np.sort(apart, axis=1)[:, 1])[len(images) // 4 :][:_STRESSED_IMAGES]
@@ -105,7 +112,9 @@ def stack_atoms(survey: Survey, owners: Sequence[int], *, whole: bool) -> np.nda
     """Filled in place, since a list of atoms beside the stack would double the memory."""
     stack = np.empty(0)
     for position, index in enumerate(owners):
-        view = survey.view(index) if whole else survey.aligned(index)
+        view = survey.aligned(index)
+        if whole and not view.levels:
+            view = replace(view, levels=(survey.image(index),))
         atom = as_atom(survey.viewer, view, whole=whole)
         if position == 0:
             stack = np.empty((len(owners), *atom.shape), atom.dtype)

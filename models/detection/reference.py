@@ -21,8 +21,10 @@ _LEAST_MATCH = 0.6
 _THUMBNAIL = (32, 32)
 
 
-def fit_viewer(sample: Sequence[np.ndarray], options: Options, roi: np.ndarray | None) -> Viewer:
-    """`sample` holds valid images, and is read several times, one image at a time."""
+def fit_viewer(
+    sample: Sequence[np.ndarray], options: Options, roi: np.ndarray | None, zoom: float
+) -> Viewer:
+    """`sample` holds valid images, and is read several times. `zoom` enlarges the small image."""
     as_printed = options.method.as_printed
     form = Format.of(sample, ignores_colour=as_printed)
     canvas = form.shape if options.resolution is None else (options.resolution, options.resolution)
@@ -31,7 +33,7 @@ def fit_viewer(sample: Sequence[np.ndarray], options: Options, roi: np.ndarray |
         form,
         canvas,
         fine_level=int(halved),
-        small_shape=small_shape(canvas, _SMALL_SIDE_PX),
+        small_shape=small_shape(canvas, _SMALL_SIDE_PX, zoom),
         roi=None if roi is None else _canvas_roi(roi, form.shape, canvas),
     )
 

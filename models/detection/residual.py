@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numba import njit
 
-from .grids import covered_spans, resample, span_mask, translation
+from .grids import covered_spans, resample, translation
 from .lighting import axis, gain_surface, row_gains
 from .sparse_code import SparseCoder
 from .view import View, Viewer
@@ -86,7 +86,7 @@ class Dictionary:
             top,
             left * channels,
             spans * channels,
-            row_gains(gain, atoms.shape[1]),
+            row_gains(gain, axis(atoms.shape[1])[top : top + height]),
             np.repeat(axis(atoms.shape[2])[left : left + width], channels).astype(np.float32),
             np.float32(1e30 if viewer.reference is None else viewer.format.white),
             np.float32(255 / viewer.format.white),
@@ -106,16 +106,14 @@ def as_atom(viewer: Viewer, view: View, *, whole: bool) -> np.ndarray:
     seen = resample(source[0], view.matrix, shape) if whole else view.fine
     to_canvas = np.eye(3) if whole else viewer.from_fine
     spans = covered_spans(view.matrix @ to_canvas, shape, view.image_shape)
-    surface, missing = gain_surface(view.gain, shape), ~span_mask(spans, shape[1])
-    if seen.ndim == 3:
-        surface, missing = surface[..., None], missing[..., None]
-    lit = seen * surface
-    white = viewer.format.white
+    white, channels = viewer.format.white, seen.size // (shape[0] * shape[1])
     from_small = np.linalg.inv(viewer.from_grid(viewer.small_shape)) @ to_canvas
     typical = resample(viewer.reference * np.float32(white), from_small, shape)
-    np.maximum(lit, typical, out=lit, where=seen >= white)
-    np.copyto(lit, typical, where=missing)
-    return (lit.clip(0, white, out=lit) + np.float32(0.5)).astype(seen.dtype)
+    atom = np.empty_like(seen)
+    rows = (each.reshape(shape[0], -1) for each in (_read_only(seen), typical, atom))
+    across = np.repeat(axis(shape[1]), channels).astype(np.float32)
+    _light(*rows, spans * channels, row_gains(view.gain, axis(shape[0])), across, np.float32(white))
+    return atom
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
@@ -152,7 +150,7 @@ def _subtract(
             share_a, share_b = weights[first], weights[second] * np.float32(second - first)
             for i in range(total.size):
                 total[i] += share_a * np.float32(a[i]) + share_b * np.float32(b[i])
-        g0, g1, g2 = gains[top + row]
+        g0, g1, g2 = gains[row]
         for i in range(total.size):
             gain = g0 + u[i] * (g1 + u[i] * g2)
             # Neither side can say more than where the camera, or an atom, would have clipped.
@@ -160,3 +158,23 @@ def _subtract(
             error = min(np.float32(x[i]) * gain, ceiling) - min(total[i], ceiling)
             # Brightening a dark image brightens its noise, so that is measured as it came.
             total[i] = error * scale / max(gain, one)
+
+
+@njit(nogil=True, cache=True, fastmath=True)
+def _light(
+    seen: np.ndarray,
+    typical: np.ndarray,
+    out: np.ndarray,
+    spans: np.ndarray,
+    gains: np.ndarray,
+    across: np.ndarray,
+    white: np.float32,
+) -> None:
+    """`typical` stands in outside the spans, and is the least that a clipped pixel can be."""
+    zero, half = np.float32(0), np.float32(0.5)
+    for row in range(len(seen)):
+        (start, stop), (g0, g1, g2) = spans[row], gains[row]
+        for i in range(len(across)):
+            x, usual = np.float32(seen[row, i]), typical[row, i]
+            lit = max(x * (g0 + across[i] * (g1 + across[i] * g2)), usual if x >= white else zero)
+            out[row, i] = np.int32(min(lit if start <= i < stop else usual, white) + half)

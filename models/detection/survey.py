@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import ImageError
 from ..imaging.decoding import LazyImages
+from .features import edge_strength
 from .frame import FrameFigures
 from .grids import shrink
 from .intake import as_image
@@ -25,6 +26,7 @@ Progress = Callable[[float, str], object]
 MIN_IMAGES = 5
 
 _SAMPLE = 16
+_EDGE_SAMPLE = 40
 _KEPT_BYTES = 700_000_000
 _THUMBNAIL = (48, 48)
 
@@ -47,12 +49,17 @@ class Survey:
         names: Sequence[str],
         options: Options,
         roi: np.ndarray | None,
+        network: Network | None,
     ) -> None:
+        self.network = network
         self._images, self.names, self.options = images, names, options
         self.glimpses: list[Glimpse] = []
         self._aligned: dict[int, View] = {}
         self.small: dict[int, Small] = {}
-        self._features: dict[int, list[np.ndarray]] = {}
+        """Without their images."""
+        self.features: dict[int, dict[int, np.ndarray]] = {}
+        self.edges: list[np.ndarray] = []
+        """`edge_strength` of a sample of the images."""
         self._room = _KEPT_BYTES
         self._sample: dict[int, np.ndarray] = {}
         self.viewer = self._fit_viewer(roi)
@@ -71,12 +78,17 @@ class Survey:
                     shrink(view.small.image, _THUMBNAIL),
                 )
             )
+            bare = replace(view.small, image=np.empty(0))
             if self.viewer.reference is not None:
-                self.small[index] = view.small
+                self.small[index] = bare
+                levels = (0, 1) if self.network is None else (2, 3)
+                self.features[index] = features_of(view.small, self.network, levels)
+                if index % -(-len(self._images) // _EDGE_SAMPLE) == 0:
+                    self.edges.append(edge_strength(view.small.image))
             if view.fine.nbytes <= self._room:
                 self._room -= view.fine.nbytes
                 self._aligned[index] = replace(
-                    view, levels=(), raw=np.empty(0), unscaled=np.empty(0)
+                    view, small=bare, levels=(), raw=np.empty(0), unscaled=np.empty(0)
                 )
 
     def image(self, index: int) -> np.ndarray:
@@ -90,13 +102,6 @@ class Survey:
         """A view that is good for the fine grid only."""
         return self._aligned.get(index) or self.view(index)
 
-    def features(self, index: int, network: Network | None) -> list[np.ndarray]:
-        """`features_of` the image. It may hold more levels than were asked for."""
-        known = self._features.get(index)
-        if known is None or (network is not None and len(known) == 2):
-            known = self._features[index] = features_of(self.small[index], network)
-        return known
-
     def distances(self, images: Sequence[int]) -> np.ndarray:
         return distances([self.glimpses[index].thumbnail for index in images])
 
@@ -104,7 +109,7 @@ class Survey:
         return [images[n] for n in rare_variants([self.glimpses[i].thumbnail for i in images])]
 
     def forget_images(self) -> None:
-        self._features.clear()
+        self.features.clear()
         self._aligned.clear()
         self.small.clear()
 
@@ -120,7 +125,8 @@ class Survey:
                 self._sample[index] = image
             return image
 
-        self.viewer = fit_viewer(LazyImages(checked, len(chosen)), self.options, roi)
+        zoom = 1.0 if self.network is None else self.network.architecture.zoom
+        self.viewer = fit_viewer(LazyImages(checked, len(chosen)), self.options, roi, zoom)
         if self.options.method.as_printed:
             return self.viewer
         return fit_reference(self.viewer, LazyImages(lambda n: self.image(chosen[n]), len(chosen)))

@@ -24,7 +24,7 @@ from .grids import (
     to_grey,
 )
 from .intake import Format
-from .lighting import UNIT_GAIN, fit_gain, gain_surface
+from .lighting import UNIT_GAIN, cell_means, fit_gain, gain_surface
 from .records import Pose
 
 _SMALL_MULTIPLE = 16
@@ -128,11 +128,21 @@ class Viewer:
             return None
         if self.roi is not None:
             return self.roi_on(self.small_shape)
-        grey = to_grey(self.reference)
+        grey = self.typical
         border = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
         low, high = np.quantile(border, (0.01, 0.99))
         part = (grey < low - _APART_FROM_BACKDROP) | (grey > high + _APART_FROM_BACKDROP)
         return part if part.mean() >= _LEAST_PART else None
+
+    @cached_property
+    def typical(self) -> np.ndarray:
+        """The reference in grey."""
+        assert self.reference is not None
+        return to_grey(self.reference)
+
+    @cached_property
+    def _typical_cells(self) -> np.ndarray:
+        return cell_means(self.typical)
 
     @cached_property
     def _coarse_rois(self) -> dict[tuple[int, ...], np.ndarray]:
@@ -183,26 +193,28 @@ class Viewer:
         reference: np.ndarray,
     ) -> tuple[Small, np.ndarray]:
         covered, roi = self.small_cover(matrix, image), self.roi_on(self.small_shape)
-        usable, typical = covered if roi is None else covered & roi, to_grey(reference)
-        gain = fit_gain(grey, typical, usable, 1.0)
+        usable = covered if roi is None else covered & roi
+        gain = fit_gain(grey, self._typical_cells, usable)
         surface = gain_surface(gain, self.small_shape)
         lit = cv2.multiply(small, surface if small.ndim == 2 else cv2.merge([surface] * 3))
         # A clipped pixel says only that the part is at least this bright.
         clipped = small > _CLIPPED
         if clipped.any():
             np.maximum(lit, reference, out=lit, where=clipped)
-            covered = covered & ~((grey > _CLIPPED) & (surface < np.minimum(typical / 0.8, 0.95)))
+            covered = covered & ~(
+                (grey > _CLIPPED) & (surface < np.minimum(self.typical / 0.8, 0.95))
+            )
         cv2.copyTo(reference, (~usable).view(np.uint8), lit)
         cells = (self.small_shape[0] // 8, self.small_shape[1] // 8)
         share = shrink(covered.view(np.uint8) * np.uint8(255), cells) / np.float32(255)
         # The seam of a filled area reaches into the features of the cells beside it.
         trust = np.square(np.minimum(share, cv2.GaussianBlur(share, (3, 3), 0)))
-        return Small(np.minimum(lit, 1, out=lit), trust), gain
+        return Small(lit.clip(0, 1, out=lit), trust), gain
 
 
-def small_shape(canvas: tuple[int, int], side_px: int) -> tuple[int, int]:
-    """About `side_px`² pixels in the canvas's proportions, and no more than the canvas has."""
-    scale = min(1.0, side_px / math.sqrt(canvas[0] * canvas[1]))
+def small_shape(canvas: tuple[int, int], side_px: int, zoom: float = 1.0) -> tuple[int, int]:
+    """About `side_px`² pixels in the canvas's proportions, at most its own, times `zoom`."""
+    scale = zoom * min(1.0, side_px / math.sqrt(canvas[0] * canvas[1]))
     height, width = (
         max(round(side * scale / _SMALL_MULTIPLE), 2) * _SMALL_MULTIPLE for side in canvas
     )

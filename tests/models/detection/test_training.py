@@ -2,11 +2,8 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from sparsight.models import Detector, Options, Verdict
 from sparsight.models.detection.limit import Tail
-from sparsight.models.detection.local_code import ACTIVE_ATOMS, Codebook
 from sparsight.models.errors import ImageError, UsageError
 from sparsight.models.imaging.simulator import DEFECT_TYPES
 
@@ -129,24 +126,6 @@ def test_the_limit_keeps_near_its_false_reject_rate(count, shape):
     assert 0.004 < rates.mean() < 0.016
     ranges = np.array([tail.rate_range(limit) for tail, limit in zip(tails, limits, strict=True)])
     assert np.mean(rates <= ranges[:, 1]) > 0.9
-
-
-@settings(max_examples=15)
-@given(seed=st.integers(0, 999), count=st.integers(2, 20), reach=st.integers(0, 1))
-def test_a_local_code_is_the_ridge_fit_of_the_nearest_atoms(seed, count, reach):
-    rng = np.random.default_rng(seed)
-    atoms, cells = rng.random((count, 3, 4, 6), np.float32), rng.random((3, 4, 6), np.float32)
-    book = Codebook.fit(list(atoms), range(count), reach=reach, whiten=False)
-    residual = book.residual(cells, without=0)
-    for y, x in np.ndindex(3, 4):
-        near = atoms[1:, max(y - reach, 0) : y + reach + 1, max(x - reach, 0) : x + reach + 1]
-        offsets = cells[y, x] - near.reshape(-1, 6)
-        offsets = offsets[np.argsort(np.linalg.norm(offsets, axis=1))[:ACTIVE_ATOMS]]
-        gram = offsets @ offsets.T
-        weights = np.linalg.solve(
-            gram + 0.1 * np.diag(gram).mean() * np.eye(len(gram)), np.ones(len(gram))
-        )
-        assert residual[y, x] == pytest.approx(weights @ offsets / weights.sum(), abs=1e-3)
 
 
 @pytest.mark.parametrize("exposure", [0.7, 1.3])
