@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from ...models.detection.network import DEFAULT_WEIGHTS
 from ...models.detection.options import DEFAULT_METHOD, Method, Options
 from ...models.errors import UsageError
 from ...models.store.names import checked_name
@@ -38,7 +39,9 @@ def train(
         str | None,
         typer.Option(
             metavar="NAME_OR_FOLDER",
-            help="A timm ResNet for deep: a Hugging Face name, or a folder with model.safetensors.",
+            help="A timm MobileNetV2 or ResNet for deep: a Hugging Face name, or a folder with "
+            "model.safetensors.",
+            show_default=f"the recipe's own, or {DEFAULT_WEIGHTS}",
         ),
     ] = None,
     activate: Annotated[bool, typer.Option(help="Use the new version from now on.")] = True,
