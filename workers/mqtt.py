@@ -41,27 +41,44 @@ class Mqtt:
             ) from None
         self._client: paho.Client | None = None
         self._used_s = 0.0
+        self._window = 1
 
     def send(self, letters: Sequence[Letter]) -> list[str | None]:
         """For each letter, None if the broker acknowledged it, or else the cause."""
-        answers: dict[int, ReasonCode] = {}
-        ids: list[int] = []
-        cause = None
+        outcomes: dict[Letter, str | None] = {}
+        cause = "the broker hung up on the message"
         try:
-            client = self._connected()
-            client.on_publish = lambda _c, _u, mid, code, _p: answers.update({mid: code})
-            ids = [client.publish(self._topic(each), each.body, qos=1).mid for each in letters]
-            _converse(client, lambda: len(answers) == len(ids))
+            self._publish(letters, outcomes)
+            # A broker may hang up on one message, and so drop those behind it too.
+            for letter in letters:
+                if letter not in outcomes:
+                    self._publish([letter], outcomes)
         except (OSError, ValueError) as error:
             self.close()
             cause = f"the broker cannot be used: {error}"
-        outcomes = [_refusal(answers[mid]) if mid in answers else cause for mid in ids]
-        return outcomes or [cause] * len(letters)
+        return [outcomes.get(letter, cause) for letter in letters]
 
     def close(self) -> None:
         client, self._client = self._client, None
         if client is not None:
             client.disconnect()
+
+    def _publish(self, letters: Sequence[Letter], outcomes: dict[Letter, str | None]) -> None:
+        """Add to `outcomes` each letter that the broker answers before it hangs up."""
+        client, unanswered = self._connected(), {}
+
+        def answered(_client: Any, _data: Any, mid: int, code: ReasonCode, _more: Any) -> None:
+            refusal = f"the broker refused the message: {code}" if code.is_failure else None
+            outcomes[unanswered.pop(mid)] = refusal
+
+        client.on_publish = answered
+        try:
+            for letter in letters:
+                _converse(client, lambda: len(unanswered) < self._window)
+                unanswered[client.publish(self._topic(letter), letter.body, qos=1).mid] = letter
+            _converse(client, lambda: not unanswered)
+        except ConnectionError:
+            self.close()
 
     def _topic(self, letter: Letter) -> str:
         recipe = _UNFIT_FOR_TOPICS.sub(lambda match: quote(match[0], safe=""), letter.recipe)
@@ -86,19 +103,18 @@ class Mqtt:
         if self._url.scheme == "mqtts":
             client.tls_set()
         client.connect_timeout = TIMEOUT_S
-        client.on_connect = _check_welcome
+        client.on_connect = self._welcomed
         client.connect(str(self._url.hostname), self._port, _KEEPALIVE_S)
         _converse(client, client.is_connected)
         return client
 
-
-def _check_welcome(_client: Any, _data: Any, _flags: Any, code: ReasonCode, _more: Any) -> None:
-    if code.is_failure:
-        raise ConnectionRefusedError(str(code))
-
-
-def _refusal(code: ReasonCode) -> str | None:
-    return f"the broker refused the message: {code}" if code.is_failure else None
+    def _welcomed(
+        self, client: paho.Client, _data: Any, _flags: Any, code: ReasonCode, properties: Any
+    ) -> None:
+        if code.is_failure:
+            raise ConnectionRefusedError(str(code))
+        # MQTT 5 binds a client to the broker's limit, which paho does not read.
+        self._window = getattr(properties, "ReceiveMaximum", client.max_inflight_messages)
 
 
 def _converse(client: paho.Client, done: Callable[[], bool]) -> None:
