@@ -51,14 +51,20 @@ class Courier(Periodic):
         self._name = name
         self._sender = open_sender(service.settings, name)
         self._rest_until_s = 0.0
+        self._retry_at_s = 0.0
         self._renew_at_s = 0.0
         self._failing = False
 
     def send_batch(self) -> int:
         """Try the next messages that are due, and return how many were received."""
-        database = self._service.database
+        database, retrying = self._service.database, time.monotonic() >= self._retry_at_s
+        limit = _PROBE if self._failing else _BATCH
         with database.read() as connection:
-            letters = outbox.due(connection, self._name, limit=_PROBE if self._failing else _BATCH)
+            letters = outbox.due(connection, self._name, limit=limit) if retrying else []
+            if not retrying or len(letters) == limit:
+                # Its part is still on the line, so a new result waits for no older message.
+                new = outbox.due(connection, self._name, limit=limit, new=True)
+                letters = list(dict.fromkeys(new + letters))
         if not letters:
             return 0
         causes = self._sender.send(letters)
@@ -66,8 +72,8 @@ class Courier(Periodic):
         sent = [each for each in letters if each not in failed]
         with database.write() as connection:
             outbox.record_delivery(connection, self._name, sent, failed)
-        if not sent:
-            self._rest_until_s = time.monotonic() + _REST_S
+        if retrying and not sent:
+            self._retry_at_s = time.monotonic() + _REST_S
         if not sent and not self._failing:
             _log.warning("%s: %s; messages wait in the outbox", self._name, causes[0])
         elif sent and self._failing:

@@ -17,6 +17,7 @@ from .tables.operation import outbox, outputs
 from .trials import TRIAL_LINE
 
 MAX_DELAY_S = 60.0
+_NEW_S = 10.0
 
 _own = outbox.c
 _NAMES = sa.select(outputs.c.name)
@@ -53,6 +54,8 @@ _DUE = (
     .order_by(_own.due_s, _own.id)
     .limit(sa.bindparam("limit", type_=sa.Integer()))
 )
+# The time keeps this query off the rows of a long backlog.
+_NEW = _DUE.where(_own.failures == 0, _own.due_s > Clock() - _NEW_S)
 
 
 def configured(settings: Settings) -> list[str]:
@@ -98,8 +101,10 @@ def enqueue(connection: sa.Connection, inspection_id: int) -> None:
     connection.execute(_INSERT, [row | {"output": name} for name in names])
 
 
-def due(connection: sa.Connection, name: str, *, limit: int) -> list[Letter]:
-    return [Letter(*row) for row in connection.execute(_DUE, {"name": name, "limit": limit})]
+def due(connection: sa.Connection, name: str, *, limit: int, new: bool = False) -> list[Letter]:
+    """Longest due first. With `new`, only untried messages of the last few seconds."""
+    rows = connection.execute(_NEW if new else _DUE, {"name": name, "limit": limit})
+    return [Letter(*row) for row in rows]
 
 
 def record_delivery(

@@ -118,6 +118,32 @@ def test_a_refused_message_waits_and_blocks_no_other(
     assert state(service).last_error is None
 
 
+def test_a_new_result_waits_neither_for_a_retry_nor_for_a_backlog(
+    each_site, receiver, add_recipe, paths, monkeypatch
+):
+    monkeypatch.setattr(delivery, "_REST_S", 3600)
+    monkeypatch.setattr(delivery, "_BATCH", 2)
+    receiver.answer = lambda post: 400 if post.json["verdict"] == "error" else 200
+    service = each_site.service()
+    add_recipe(service)
+    courier = delivery.Courier(service, "webhook")
+    inspect(service, paths[-1:])
+    courier.deliver()
+    (after_a_refusal,) = inspect(service, paths[:1])
+    courier.deliver()
+    assert [post.json["id"] for post in receiver.posts] == [after_a_refusal.id]
+    courier.stop()
+
+    inspect(service, paths[:6])
+    with service.database.write() as connection:
+        connection.execute(outbox.outbox.update().values(due_s=0.0))
+    (behind_a_backlog,) = inspect(service, paths[:1])
+    courier = delivery.Courier(service, "webhook")
+    courier.send_batch()
+    courier.stop()
+    assert behind_a_backlog.id in {post.json["id"] for post in receiver.posts}
+
+
 def test_a_process_without_the_address_still_queues(site, receiver, add_recipe, paths, cli):
     with background(site.service()):
         site.values["webhook_url"] = None
