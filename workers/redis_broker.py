@@ -33,7 +33,8 @@ class RedisBroker(Broker):
             broker_transport_options={
                 **_TIMEOUTS,
                 "max_retries": 0,
-                "socket_keepalive": True,
+                # Only this notices a connection that died without a word, after twice as long.
+                "health_check_interval": 2,
                 "queue_order_strategy": "sorted",
                 # With it on, a worker consumes nothing more after Redis restarts.
                 "ack_emulation": False,

@@ -2,17 +2,21 @@
 
 import os
 import random
+import select
 import signal
+import socket
+import socketserver
 import subprocess
+import threading
 
 import pytest
 from sparsight.models import read_image
 from sparsight.models.store import presence
-from sparsight.models.store.jobs import State, count_open, get_job, list_jobs
+from sparsight.models.store.jobs import NewJob, State, count_open, get_job, list_jobs
 from sparsight.models.store.recipes import list_recipes
 from sparsight.models.store.results import Filter, stream_results
 from sparsight.workers.file_stream import inspect_files
-from sparsight.workers.waiting import obstacle
+from sparsight.workers.waiting import obstacle, wait_for_job
 
 from harness.processes import wait_until
 from harness.site import SPARSIGHT
@@ -75,6 +79,45 @@ def test_a_fleet_gives_the_results_of_python_and_stops_cleanly(
     assert read(remote, presence.live_workers) == []
     assert "no worker is running" in obstacle(remote, job.id)
     command.until(lambda: "waiting: no worker is running" in command.output, "its explanation")
+
+
+def test_a_worker_leaves_a_connection_to_redis_that_has_fallen_silent(site, redis_server):
+    """As after a failover, or behind a firewall that has forgotten it: nothing closes it."""
+    relayed, silenced = set(), []
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            relayed.add(self)
+            with socket.create_connection(("127.0.0.1", redis_server.port)) as redis:
+                ends = {self.request: redis, redis: self.request}
+                while self in relayed:
+                    for end in select.select(ends, [], [], 0.02)[0]:
+                        if not (data := end.recv(1 << 16)):
+                            return
+                        ends[end].sendall(data)
+            silenced.append(self.request.dup())
+
+    class Relays(socketserver.ThreadingTCPServer):
+        daemon_threads = True
+
+        def shutdown_request(self, request):
+            request.close()
+
+    with Relays(("127.0.0.1", 0), Relay) as relays:
+        threading.Thread(target=relays.serve_forever, args=(0.02,), daemon=True).start()
+        site.values["broker_url"] = f"redis://127.0.0.1:{relays.server_address[1]}/0"
+        worker = site.worker(1)
+        wait_until(lambda: redis_server.client.info()["blocked_clients"])
+        relayed.clear()
+        wait_until(lambda: not redis_server.client.info()["blocked_clients"])
+        service = site.service()
+        job_id = service.submit(NewJob("inspect", {"key": None, "error": "unreadable"}))
+        # Left to Celery's defaults, the worker would stand idle for 50 s.
+        assert wait_for_job(service, job_id, timeout_s=30).error == "unreadable"
+        worker.kill()
+        relays.shutdown()
+    for end in silenced:
+        end.close()
 
 
 def test_ctrl_c_cancels_a_training_and_leaves_nothing(site, service, dataset):
