@@ -85,7 +85,7 @@ class Gate:
             frames = [
                 Frame(
                     name=offer.name,
-                    key=self._service.storage.put(offer.read()),
+                    key=self._service.take_in(offer.read()),
                     origin=offer.origin,
                     idempotency_key=keys[position] if keys else None,
                 )

@@ -100,6 +100,7 @@ def add_frames(
         for frame in frames
     ]
     ids = submission.add(jobs)
+    submission.files += (frame.key for frame in frames if frame.key)
     pixels = (version.contents.width or 1) * (version.contents.height or 1)
     submission.bundle = max(1, min(_BUNDLE_PIXELS // pixels, len(frames) // _LEAST_BUNDLES))
     inspections.add_inspections(submission.connection, version, dict(zip(ids, frames, strict=True)))

@@ -50,7 +50,7 @@ def read_image_file(settings: Settings, path: Path) -> bytes:
 
 def store_file(service: Service, path: Path) -> StoredFile:
     """Raises as `read_image_file` does."""
-    return StoredFile(str(path), service.storage.put(read_image_file(service.settings, path)))
+    return StoredFile(str(path), service.take_in(read_image_file(service.settings, path)))
 
 
 def store_files(

@@ -1,4 +1,4 @@
-"""Apply the retention rules. Only what inspections hold is ever removed."""
+"""Apply the retention rules. Only what inspections hold, or what was never accepted, is removed."""
 
 import logging
 import time
@@ -70,10 +70,8 @@ def retention_turn(service: Service, *, wait: bool = True) -> Iterator[Callable[
 
 def retention_round(service: Service) -> None:
     """What a long-running process does each minute, unless another is at it."""
-    with service.database.read() as connection:
-        ruled = any(rule.images_days is not None for rule in retention.get_rules(connection))
     # With no rule left, what the last one moved to the trash must still be settled.
-    if not ruled and not any(shelves.stored_keys(service.storage, trash=True)):
+    if not _is_ruled(service) and not any(shelves.stored_keys(service.storage, trash=True)):
         return
     deadline_s = time.monotonic() + _ROUND_S
     with retention_turn(service, wait=False) as holds:
@@ -110,6 +108,11 @@ def preview_retention(service: Service, rules: list[Rule]) -> Tally:
     return tally
 
 
+def _is_ruled(service: Service) -> bool:
+    with service.database.read() as connection:
+        return any(rule.images_days is not None for rule in retention.get_rules(connection))
+
+
 def _batches(service: Service, rule: Rule, results: bool) -> Iterator[list[Expired]]:
     after = None
     while True:
@@ -139,6 +142,8 @@ class _Sweep:
         self._holders = Holders()
 
     def expire(self) -> None:
+        if _is_ruled(self._service):
+            self._expire_unaccepted()
         for rule in self._rules():
             for results in (False, True):
                 for batch in _batches(self._service, rule, results):
@@ -153,10 +158,9 @@ class _Sweep:
             for keys in shelves.stored_keys(storage, trash=True):
                 for start in range(0, len(keys), _BATCH):
                     batch = keys[start : start + _BATCH]
-                    # First the age and then the rows, or a commit could fall between the two.
+                    # First the age and then the holders, or a commit could fall between the two.
                     waited = list(pool.map(partial(shelves.has_waited, storage), batch))
-                    with self._service.database.read() as connection:
-                        held = self._holders.files(connection, batch)
+                    held = self._held(batch)
                     if not self._may_go_on():
                         return
                     ripe = {key for key, old in zip(batch, waited, strict=True) if old} - held
@@ -164,6 +168,26 @@ class _Sweep:
                     list(pool.map(partial(shelves.destroy, storage), ripe))
                     self.tally.files_deleted += len(ripe)
                     self.tally.files_waiting += len(batch) - len(ripe) - len(held)
+
+    def _held(self, keys: list[str]) -> set[str]:
+        # First the notes, since one is struck only after its row is committed.
+        awaited = self._service.unaccepted.awaited().intersection(keys)
+        with self._service.database.read() as connection:
+            return awaited | self._holders.files(connection, keys)
+
+    def _expire_unaccepted(self) -> None:
+        for keys in self._service.unaccepted.abandoned(for_s=shelves.STORED_GRACE_S):
+            for start in range(0, len(keys), _BATCH):
+                if not self._may_go_on():
+                    return
+                batch = keys[start : start + _BATCH]
+                self._discard(set(batch) - self._held(batch))
+            shelves.destroy_parts(self._service.storage, keys)
+
+    def _discard(self, keys: set[str]) -> None:
+        with ThreadPoolExecutor(COPY_THREADS) as pool:
+            list(pool.map(partial(shelves.move_to_trash, self._service.storage), keys))
+        self.moved |= bool(keys)
 
     def _rules(self) -> list[Rule]:
         with self._service.database.read() as connection:
@@ -177,9 +201,7 @@ class _Sweep:
             keys = {key for each in batch if each.id in ids for key in each.keys}
             keys -= holders.files(connection, keys, apart_from=ids)
         # Files move before rows change, so that a crash between the two strands no file.
-        with ThreadPoolExecutor(COPY_THREADS) as pool:
-            list(pool.map(partial(shelves.move_to_trash, self._service.storage), keys))
-        self.moved |= bool(keys)
+        self._discard(keys)
         if ids:
             with database.write() as connection:
                 ids = retention.lock_unchanged(connection, rule, ids)

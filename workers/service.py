@@ -1,5 +1,6 @@
 """One process's handle on the database, the storage and the broker. Operations take it first."""
 
+import hashlib
 import os
 import secrets
 import socket
@@ -15,7 +16,8 @@ from ..models.store import outbox, transitions
 from ..models.store.database import Database
 from ..models.store.errors import OutageError
 from ..models.store.jobs import FLEET, Job, Message, NewJob
-from ..models.store.storage import Storage
+from ..models.store.storage import Storage, key_of
+from ..models.store.unaccepted import Unaccepted
 from .heartbeat import Heartbeat
 from .kinds import queues_of
 from .loading import Loader
@@ -34,6 +36,8 @@ class Submission:
     def __init__(self, connection: Connection, owner: str) -> None:
         self.connection = connection
         self.messages: list[Message] = []
+        self.files: list[str] = []
+        """The keys that its rows name."""
         self.bundle = 1
         """How many of its jobs may share a message, if all are of one kind and brief."""
         self._owner = owner
@@ -43,6 +47,7 @@ class Submission:
             self.connection, jobs, queues=queues_of(jobs), owner=self._owner
         )
         self.messages += added
+        self.files += (key for job in jobs for key in job.files)
         return [message.id for message in added]
 
 
@@ -62,6 +67,9 @@ class Service:
             os.environ.setdefault("NUMBA_CACHE_DIR", str(settings.folder("kernels")))
         self.storage = Storage(settings)
         self.database = Database(settings)
+        self.unaccepted = Unaccepted(
+            settings.home, database=self.database.name, storage=self.storage.root
+        )
         self.name = name or f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
         self.owner = self.name if settings.broker_url is None else FLEET
         self.closing = threading.Event()
@@ -103,6 +111,15 @@ class Service:
                 self.sweeper.start()
                 self._started = True
 
+    def take_in(self, data: bytes, *, digest: str | None = None) -> str:
+        """Store an image that is about to be submitted, so that retention finds it if it never is.
+
+        `digest` is its SHA-256, for a caller that has it already.
+        """
+        digest = digest or hashlib.sha256(data).hexdigest()
+        self.unaccepted.note(key_of("images", digest))
+        return self.storage.put(data, digest=digest)
+
     @contextmanager
     def submitting(self) -> Iterator[Submission]:
         """For jobs that must be committed together with other rows. Store their files first."""
@@ -113,6 +130,7 @@ class Service:
         # On PostgreSQL, two transactions of several results each could deadlock on the counts.
         bundle = submission.bundle if connection.dialect.name == "sqlite" else 1
         self.broker.publish(submission.messages, bundle=bundle)
+        self.unaccepted.strike(submission.files)
 
     def submit(self, job: NewJob) -> int:
         """Accept one job and return its id. It runs even if the broker is down just now."""
@@ -145,4 +163,5 @@ class Service:
         if self._broker is not None:
             self._broker.close()
         self.storage.close()
+        self.unaccepted.close()
         self.database.close()

@@ -63,7 +63,7 @@ def take(
         require_room(service.settings, sum(len(file.data or b"") for file in new))
 
     def store(file: Settled) -> str | None:
-        return None if file.data is None else service.storage.put(file.data, digest=file.digest)
+        return None if file.data is None else service.take_in(file.data, digest=file.digest)
 
     with ThreadPoolExecutor(COPY_THREADS) as pool:
         keys = pool.map(store, new)

@@ -8,7 +8,7 @@ an hour ago and still no row names it. An image stored after the move gets a fil
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -60,6 +60,17 @@ def destroy(storage: Storage, key: str) -> None:
         (os.unlink if storage.remote is None else storage.remote.rm_file)(
             storage.trash_address(key)
         )
+
+
+def destroy_parts(storage: Storage, keys: Iterable[str]) -> None:
+    """Delete the half-written files that a crash left beside local files, over an hour ago."""
+    if storage.remote is not None:
+        return
+    for folder in {Path(storage.address(key)).parent for key in keys}:
+        for part in folder.glob(".*.part"):
+            with storage_outages(part.name, reading=False), suppress(FileNotFoundError):
+                if time.time() - part.stat().st_mtime >= STORED_GRACE_S:
+                    part.unlink()
 
 
 def _move(storage: Storage, source: str, target: str) -> None:

@@ -37,6 +37,10 @@ def is_key(text: str) -> bool:
     return _KEY.fullmatch(text) is not None
 
 
+def key_of(shelf: Shelf, digest: str) -> str:
+    return f"{shelf}/{digest[:2]}/{digest}"
+
+
 def content_hash(key: str) -> str:
     """The SHA-256 of the file that `key` names."""
     return key.rpartition("/")[2]
@@ -68,7 +72,7 @@ class Storage:
 
     def put(self, data: bytes, shelf: Shelf = "images", *, digest: str | None = None) -> str:
         """`digest` is the SHA-256 of `data`, for a caller that has it already."""
-        key = _key(shelf, digest or hashlib.sha256(data).hexdigest())
+        key = key_of(shelf, digest or hashlib.sha256(data).hexdigest())
         with self._write(key):
             if self.remote is None:
                 self._keep(key, lambda file: file.write(data))
@@ -83,7 +87,7 @@ class Storage:
             try:
                 save(scratch)
                 with scratch.open("rb") as source:
-                    key = _key(shelf, hashlib.file_digest(source, "sha256").hexdigest())
+                    key = key_of(shelf, hashlib.file_digest(source, "sha256").hexdigest())
                     source.seek(0)
                     if self.remote is None:
                         self._keep(key, lambda file: shutil.copyfileobj(source, file))
@@ -182,10 +186,6 @@ class Storage:
             with self._writing:
                 self._writers -= 1
                 self._writing.notify_all()
-
-
-def _key(shelf: Shelf, digest: str) -> str:
-    return f"{shelf}/{digest[:2]}/{digest}"
 
 
 def _read_whole(address: str) -> bytes:

@@ -15,7 +15,7 @@ from sparsight.workers import retention
 from sparsight.workers.control import retry_job
 from sparsight.workers.inspection import inspecting_version, submit_inspections
 from sparsight.workers.retention import apply_retention, retention_round, retention_turn
-from sparsight.workers.service import Submission
+from sparsight.workers.service import Service, Submission
 from sparsight.workers.waiting import wait_for_results
 
 from harness.inspecting import all_results, inspect
@@ -136,6 +136,53 @@ def test_a_crash_after_moving_files_loses_none(line, monkeypatch):
     assert all(stored(line, each.image_key) for each in before)
     assert apply_retention(line).files_deleted == 0
     assert all(Path(line.storage.address(each.image_key)).exists() for each in before)
+
+
+def age_notes(service):
+    for path in service.settings.home.glob("unaccepted/*/*"):
+        os.utime(path, (time.time() - 7200,) * 2)
+    age_files(service)
+
+
+def test_an_image_that_was_never_accepted_goes_once_its_process_has(line, each_site):
+    accepted = passed(line)[0].image_key
+    with Service(each_site.settings) as ended:
+        lost, slow = ended.take_in(b"lost"), ended.take_in(b"sent again, slowly")
+        ended.take_in(line.storage.get(accepted))
+    line.take_in(b"sent again, slowly")
+    foreign = line.storage.put(b"named by another database")
+    part = Path(line.storage.address(lost)).with_name(".half.part")
+    part.touch()
+    age_notes(line)
+    apply_retention(line)
+    assert stored(line, lost)  # nothing goes without a rule
+
+    rule(line, "pass", images=1)
+    assert apply_retention(line).files_deleted == 1
+    assert not stored(line, lost)
+    assert not part.exists()
+    assert all(stored(line, key) for key in (accepted, slow, foreign))
+    assert line.unaccepted.awaited() & {accepted, slow} == {slow}
+    assert not list(line.unaccepted.abandoned(for_s=0))
+
+
+def test_the_trash_keeps_what_a_live_process_has_yet_to_accept(line):
+    key = line.take_in(b"the first file of an upload that takes hours")
+    shelves.move_to_trash(line.storage, key)
+    age_notes(line)
+    apply_retention(line)
+    assert Path(line.storage.address(key)).exists()
+
+
+def test_notes_mean_nothing_to_another_database(site, tmp_path):
+    with Service(site.settings) as ended:
+        key = ended.take_in(b"accepted later, by another host")
+    other = site.settings.model_copy(update={"database_url": f"sqlite:///{tmp_path}/other.db"})
+    with Service(other) as wrong:
+        rule(wrong, "pass", images=0)
+        age_notes(wrong)
+        apply_retention(wrong)
+        assert stored(wrong, key)
 
 
 def test_rounds_page_through_and_wait_for_their_turn(line, each_site, monkeypatch):
