@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .calibration import Calibration, calibrate
-from .local_calibration import EDGES, LEARNED, LEARNED_ANYWHERE
+from .local_calibration import EDGES, LEARNED, LEARNED_ANYWHERE, LEARNED_LOOSELY
 from .model import Source
 from .planting import plant_defects
 from .screening import Screening, screen
@@ -35,10 +35,10 @@ def fit_candidate(survey: Survey, progress: Progress) -> Candidate:
         return Candidate(screening, calibrate(survey, screening.usable, (), progress))
     if survey.network is None:
         return _proven(screening, calibrate(survey, screening.usable, EDGES, progress))
-    in_place = _proven(
-        screening, calibrate(survey, screening.usable, LEARNED, within(progress, 0, 0.7))
-    )
-    if in_place.seen >= GOOD_ENOUGH or _pose_share(survey, screening.usable) >= _FIXED_POSE_SHARE:
+    fixed = _pose_share(survey, screening.usable) >= _FIXED_POSE_SHARE
+    design, first = (LEARNED, progress) if fixed else (LEARNED_LOOSELY, within(progress, 0, 0.7))
+    in_place = _proven(screening, calibrate(survey, screening.usable, design, first))
+    if fixed or in_place.seen >= GOOD_ENOUGH:
         return in_place
     earlier = in_place.calibration
     pixels = earlier.pixels if earlier.images == screening.usable else None

@@ -27,6 +27,7 @@ class Level(NamedTuple):
     reach: int | None
     """How many cells away an atom may come from; None for anywhere."""
     whiten: bool
+    pooling_cells: float = Codebook.pooling_cells
 
 
 Design = tuple[Level, ...]
@@ -34,6 +35,8 @@ Design = tuple[Level, ...]
 
 EDGES: Design = (Level(0, 1.0, 1, True), Level(1, 0.4, 0, False))
 LEARNED: Design = (Level(2, 0.8, 1, True), Level(3, 1.0, 0, True))
+LEARNED_LOOSELY: Design = (Level(2, 0.7, 1, True, 0.95), LEARNED[1])
+"""Without a fixed pose no atom fits closely, and single cells' errors are mostly noise."""
 LEARNED_ANYWHERE: Design = (Level(2, 1.0, None, True), Level(3, 1.0, None, True))
 
 
@@ -54,10 +57,13 @@ def calibrate_local(
 ) -> LocalCalibration:
     features = survey.features
     chosen = [images[n] for n in cover(survey.distances(images), _LOCAL_ATOMS)]
-    codebooks = tuple(
-        Codebook.fit([features[i][level] for i in chosen], chosen, reach=reach, whiten=whiten)
-        for level, _, reach, whiten in design
-    )
+
+    def fit(level: Level) -> Codebook:
+        atoms = [features[index][level.features] for index in chosen]
+        book = Codebook.fit(atoms, chosen, reach=level.reach, whiten=level.whiten)
+        return replace(book, pooling_cells=level.pooling_cells)
+
+    codebooks = tuple(map(fit, design))
     levels, weights = tuple(each.features for each in design), tuple(each.weight for each in design)
     stage = LocalStage(levels, weights, codebooks, survey.network)
 

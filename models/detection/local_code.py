@@ -40,6 +40,8 @@ class Codebook:
     """Scales each direction of the residual by how little good images leave in it."""
     roaming: float = 1.0
     """The share of cells that look beyond their own place: those that it suits least."""
+    pooling_cells: float = 0.65
+    """The σ by which its errors are smoothed."""
 
     @classmethod
     def fit(

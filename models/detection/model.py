@@ -18,8 +18,6 @@ from .sparse_code import downsample
 from .spread import Spread
 from .view import Small, View, Viewer
 
-_LOCAL_BLUR_CELLS = 0.65
-
 
 class Source(Enum):
     PIXELS = auto()
@@ -102,7 +100,7 @@ class LocalStage:
 
     def errors(self, features: Mapping[int, np.ndarray], without: int = -1) -> list[np.ndarray]:
         return [
-            cv2.GaussianBlur(book.error(features[level], without), (5, 5), _LOCAL_BLUR_CELLS)
+            cv2.GaussianBlur(book.error(features[level], without), (5, 5), book.pooling_cells)
             for book, level in zip(self.codebooks, self.levels, strict=True)
         ]
 

@@ -7,6 +7,8 @@ import numpy as np
 
 _SAME_PART = 0.3
 """Of the usual distance between two good parts."""
+_MOST_APART = 0.01
+"""Of white, as a root mean square. Parts that turn freely are near each other by pose alone."""
 _SHARED_ODDITY = 0.5
 """Of an image's distance from the mean image."""
 _FEATURE = 5
@@ -18,10 +20,10 @@ _COVER = 3
 
 
 def distances(thumbnails: Sequence[np.ndarray]) -> np.ndarray:
-    """The Euclidean distance between each two thumbnails."""
+    """The root mean square difference between each two thumbnails."""
     rows = np.array([thumbnail.ravel() for thumbnail in thumbnails], np.float64)
     rows -= rows.mean(axis=0)
-    products = rows @ rows.T
+    products = rows @ rows.T / rows.shape[1]
     lengths = np.diag(products)
     return np.sqrt(np.maximum(lengths[:, None] + lengths - 2 * products, 0))
 
@@ -37,7 +39,7 @@ def distinct(apart: np.ndarray) -> list[int]:
     kept: list[int] = []
     for index in range(len(apart)):
         # Two plain images are close as well, but without sharing what sets them apart.
-        near = min(_SAME_PART * usual, _SHARED_ODDITY * from_mean[index])
+        near = min(_SAME_PART * usual, _SHARED_ODDITY * from_mean[index], _MOST_APART)
         if not (apart[index, kept] <= near).any():
             kept.append(index)
     return kept

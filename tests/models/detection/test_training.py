@@ -1,5 +1,6 @@
 """Good folders as they really are, and the limit that comes of them."""
 
+import cv2
 import numpy as np
 import pytest
 from sparsight.models import Detector, Options, Verdict
@@ -152,3 +153,14 @@ def test_among_a_few_parts_that_vary_the_odd_one_stays_in(little_good):
     steps = [*range(25, 44), 84]
     images = [marked(little_good[n], 20 + 5 * (n % 18), step) for n, step in enumerate(steps)]
     assert not Detector.train(images, "sparse").report.outliers
+
+
+def test_parts_that_merely_lie_alike_are_not_taken_for_repeats(little_good):
+    def turned(image, degrees):
+        matrix = cv2.getRotationMatrix2D(np.divide(image.shape[::-1], 2), degrees, 1)
+        return cv2.warpAffine(image, matrix, image.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+
+    angles = [base + nudge for base in range(0, 360, 45) for nudge in (0, 3)]
+    images = [turned(image, degrees) for image, degrees in zip(little_good, angles, strict=False)]
+    report = Detector.train(images, "sparse", keep=True).report
+    assert not any("repeat" in warning for warning in report.warnings)
