@@ -13,13 +13,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .contenders import CONTENDERS, Contender
+from .contenders import CONTENDERS, PRECISIONS, Contender
 from .install_size import install_sizes_mb
 from .launching import argument_parser, launch, print_table
 from .spots import STEADY, spot_sets
 from .trial import result_file
 
 Result = dict[str, Any]
+
+_EXPORTED_SETS = 2
 
 
 def run_missing(contender: Contender, datasets: Sequence[Path], env: Path, cache: Path) -> None:
@@ -37,11 +39,14 @@ def run_missing(contender: Contender, datasets: Sequence[Path], env: Path, cache
         if contender.tile_px:
             if dataset.name == STEADY:
                 run(dataset, "train", "test", frugal=True)
-        elif contender.is_anomalib and contender.timed and dataset.name in _timed(datasets):
-            run(dataset, "train", "export", "test")
-            run(dataset, "weigh", frugal=True)
-        else:
-            run(dataset, "train", "test")
+            continue
+        run(dataset, "train", "test")
+        if contender.is_anomalib and contender.timed:
+            if dataset in datasets[:_EXPORTED_SETS]:
+                run(dataset, "export", "precisions")
+            if dataset.name in _timed(datasets):
+                run(dataset, "export")
+                run(dataset, "weigh", frugal=True)
 
 
 def best_result(title: str, dataset: Path, cache: Path) -> Result | None:
@@ -67,6 +72,17 @@ def print_results(heading: str, datasets: Sequence[Path], cache: Path, cell: str
         if any(results):
             rows.append([title, *(cell.format(**each) if each else "" for each in results)])
     print_table(heading, ["", *(dataset.name for dataset in datasets)], rows)
+
+
+def print_precisions(datasets: Sequence[Path], cache: Path) -> None:
+    rows = [
+        [f"{each.title}, {dataset.name}", *(f"{aurocs[name]:.3f}" for name in PRECISIONS)]
+        for each in CONTENDERS.values()
+        for dataset in datasets
+        if (file := result_file(cache, each.name, dataset, "precisions")).exists()
+        for aurocs in [json.loads(file.read_text())]
+    ]
+    print_table("Image AUROC on OpenVINO:", ["", *PRECISIONS], rows)
 
 
 def _timed(datasets: Sequence[Path]) -> tuple[str, str]:
@@ -96,6 +112,7 @@ def main() -> None:
         ("Peak memory in training / size of the model, in MB:", [real[0], spots[0]], megabytes),
     ):
         print_results(heading, datasets, cache, cell)
+    print_precisions(real, cache)
     sizes = [(name, f"{size:,.0f}") for name, size in install_sizes_mb(arguments.env).items()]
     print_table("Install size:", ["", "MB"], sizes)
 

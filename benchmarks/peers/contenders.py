@@ -54,6 +54,9 @@ class Contender:
         return self.family in ("padim", "patchcore")
 
 
+PRECISIONS = ("f32", "bf16", "int8")
+"""Of a model on OpenVINO. A processor without bfloat16 runs the second like the first."""
+
 _R18, _R18_A1, _WRN50 = "resnet18.tv_in1k", "resnet18.a1_in1k", "wide_resnet50_2.racm_in1k"
 _VARIATION, _ALIGNED = "Variation model", "Variation model, aligned"
 _WHOLE = (2048, 2560)
@@ -115,17 +118,18 @@ def learner_of(contender: Contender) -> Learner:
     return OurLearner(contender.name)
 
 
-def judge_of(
-    contender: Contender, folder: Path, *, openvino: bool = False, threads: int = 1
-) -> Judge:
-    """Load what a `Learner` saved. One image may use `threads` cores, where the contender can."""
+def judge_of(contender: Contender, folder: Path, *, precision: str = "", threads: int = 1) -> Judge:
+    """Load what a `Learner` saved. One image may use `threads` cores, where the contender can.
+
+    With a `precision`, an anomalib model runs on OpenVINO.
+    """
     import cv2
 
     cv2.setNumThreads(threads)
-    if openvino:
+    if precision:
         from .anomalib_openvino import ExportedPeer
 
-        return ExportedPeer(contender, folder, threads)
+        return ExportedPeer(contender, folder, precision, threads)
     if contender.is_anomalib:
         from .anomalib_torch import TorchPeer
 

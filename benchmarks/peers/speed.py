@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from .contenders import CONTENDERS, Contender
+from .contenders import CONTENDERS, PRECISIONS, Contender
 from .launching import argument_parser, launch, print_table
 from .spots import spot_sets
 
@@ -24,7 +24,8 @@ Process = subprocess.Popen[str]
 @dataclass(frozen=True)
 class Timing:
     contender: Contender
-    runtime: str
+    precision: str
+    """Of an anomalib model on OpenVINO; empty on PyTorch."""
     latency_ms: float
     cpu_ms: float
     threads: int
@@ -36,7 +37,8 @@ class Timing:
 
     @property
     def title(self) -> str:
-        return ", ".join(filter(None, (self.contender.title, self.runtime)))
+        runtime = f"OpenVINO {self.precision}" if self.precision else "PyTorch"
+        return self.contender.title + f", {runtime}" * self.contender.is_anomalib
 
 
 def ask(processes: Sequence[Process], *command: object) -> list[dict[str, float]]:
@@ -50,11 +52,11 @@ def ask(processes: Sequence[Process], *command: object) -> list[dict[str, float]
 
 
 def time_on(
-    dataset: Path, contender: Contender, runtime: str, pair: Sequence[Process], seconds: float
+    dataset: Path, contender: Contender, precision: str, pair: Sequence[Process], seconds: float
 ) -> Timing:
     jobs = [
         "file",
-        *["shrunk"] * (runtime == "OpenVINO"),
+        *["shrunk"] * bool(precision),
         *["reading"] * (contender.name == "sparse"),
     ]
 
@@ -73,7 +75,7 @@ def time_on(
         per_s |= {job: max(per_s[job], rate(pair[:1], job)) for job in jobs}
     return Timing(
         contender,
-        runtime,
+        precision,
         latency_ms=min(each["median_ms"] for each in (alone, *streams)),
         cpu_ms=fmean(each["cpu_ms"] for each in streams),
         threads=2 if threaded else 1,
@@ -101,9 +103,9 @@ def print_timings(heading: str, timings: Sequence[Timing], *, with_memory: bool)
 
 
 def ratios(timings: Sequence[Timing]) -> dict[str, str]:
-    """Those whose contenders were run."""
-    named = {each.contender.name: each for each in timings if each.runtime != "PyTorch"}
-    peers = [each for each in timings if each.contender.is_anomalib]
+    """Those whose contenders were run. Each cell has one ratio for each of `PRECISIONS`."""
+    named = {each.contender.name: each for each in timings}
+    peers = [each for each in timings if each.precision]
     found = {}
     for ours, rivals, who in (
         ("sparse", peers, "anomalib's fastest"),
@@ -114,10 +116,10 @@ def ratios(timings: Sequence[Timing]) -> dict[str, str]:
             ("decoded", "shrunk", "which is handed 256×256 images"),
             ("file", "file", "from file to verdict"),
         ):
-            rates = [each.per_s[job] for each in rivals if job in each.per_s]
-            if ours in named and rates:
-                ratio = named[ours].per_s[own_job] / max(rates)
-                found[f"`{ours}` over {who}, {how}"] = f"{ratio:.2f}×"
+            if ours in named and rivals:
+                rates = (max(r.per_s[job] for r in rivals if r.precision == p) for p in PRECISIONS)
+                cells = (f"{named[ours].per_s[own_job] / rate:.1f}×" for rate in rates)
+                found[f"`{ours}` over {who}, {how}"] = " / ".join(cells)
     if sparse := named.get("sparse"):
         found["Merely reading the image and its active atoms, over `sparse`"] = (
             "{:.0f}× ({atoms:.0f} atoms, {read_mb:.0f} MB)"
@@ -133,24 +135,25 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=0.6, help="for each measurement")
     arguments = parser.parse_args()
     datasets = [spot_sets(arguments.cache)[0], arguments.datasets[0]]
-    runtimes = ["OpenVINO"] if arguments.no_pytorch else ["PyTorch", "OpenVINO"]
+    precisions = PRECISIONS if arguments.no_pytorch else ("", *PRECISIONS)
     timings: list[list[Timing]] = [[] for _ in datasets]
     for contender in (CONTENDERS[name] for name in arguments.only):
-        for runtime in runtimes if contender.is_anomalib else [""]:
-            command = ("stream", arguments.cache, contender.name, runtime)
+        for precision in precisions if contender.is_anomalib else [""]:
+            command = ("stream", arguments.cache, contender.name, precision)
             with ExitStack() as stack:
                 pair = [
                     stack.enter_context(launch(contender, arguments.env, *command, piped=True))
                     for _ in range(2)
                 ]
                 for dataset, rows in zip(datasets, timings, strict=True):
-                    rows.append(time_on(dataset, contender, runtime, pair, arguments.seconds))
+                    rows.append(time_on(dataset, contender, precision, pair, arguments.seconds))
     names = ["5 megapixels", datasets[1].name]
     # A process's peak memory says nothing about the second set that it ran.
     print_timings("Simulated 2448×2050 grey frames, as PNG files:", timings[0], with_memory=True)
     print_timings(f"`{names[1]}`:", timings[1], with_memory=False)
     large, small = map(ratios, timings)
-    print_table("Throughput:", ["", *names], [(key, large[key], small[key]) for key in large])
+    heading = f"Throughput, with the peer in {' / '.join(PRECISIONS)}:"
+    print_table(heading, ["", *names], [(key, large[key], small[key]) for key in large])
 
 
 if __name__ == "__main__":

@@ -21,8 +21,8 @@ _GOOD, _DEFECTIVE, _FEWEST = 7, 1, 3
 class Stream:
     """Each public method is a command."""
 
-    def __init__(self, contender: Contender, cache: Path, openvino: bool) -> None:
-        self._contender, self._cache, self._openvino = contender, cache, openvino
+    def __init__(self, contender: Contender, cache: Path, precision: str) -> None:
+        self._contender, self._cache, self._precision = contender, cache, precision
         self._jobs: dict[str, tuple[Callable[[Any], object], list[Any]]] = {}
 
     def load(self, dataset: str, threads: int) -> dict[str, float]:
@@ -32,7 +32,7 @@ class Stream:
         files += [file for file in tests if file.parent.name == "good"][:_GOOD]
         images = [read_image(file) for file in files]
         folder = model_folder(self._cache, contender.name, Path(dataset))
-        judge = judge_of(contender, folder, openvino=self._openvino, threads=threads)
+        judge = judge_of(contender, folder, precision=self._precision, threads=threads)
         self._jobs = {
             "decoded": (judge.score, images),
             "file": (lambda file: judge.score(read_image(file)), files),
@@ -71,7 +71,7 @@ class Stream:
 
 
 def main() -> None:
-    stream = Stream(CONTENDERS[sys.argv[2]], Path(sys.argv[1]), sys.argv[3] == "OpenVINO")
+    stream = Stream(CONTENDERS[sys.argv[2]], Path(sys.argv[1]), sys.argv[3])
     for line in sys.stdin:
         command, *arguments = json.loads(line)
         print(json.dumps(getattr(stream, command)(*arguments)), flush=True)

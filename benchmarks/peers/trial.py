@@ -14,7 +14,9 @@ from sparsight.models import Inspection, Verdict, read_image
 from sparsight.models.evaluation.measures import measure, summarise
 from sparsight.models.imaging.dataset import Sample, read_dataset, truth_mask
 
-from .contenders import CONTENDERS, Contender, Learner, judge_of, learner_of
+from .contenders import CONTENDERS, PRECISIONS, Contender, Learner, judge_of, learner_of
+
+_CALIBRATION_IMAGES = 40
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,8 @@ def weigh(contender: Contender, dataset: Path, folder: Path) -> dict[str, Any]:
     return {"memory_mb": _trained(replace(contender, coreset=1e-4), dataset)[1]["memory_mb"]}
 
 
-def test(contender: Contender, dataset: Path, folder: Path) -> dict[str, Any]:
-    judge = judge_of(contender, folder)
+def score(contender: Contender, dataset: Path, folder: Path, precision: str = "") -> dict[str, Any]:
+    judge = judge_of(contender, folder, precision=precision)
     measurements, cpu_s = [], []
     for sample in _limited(read_dataset(dataset).samples, contender.max_test):
         image = read_image(sample.image)
@@ -74,16 +76,18 @@ def test(contender: Contender, dataset: Path, folder: Path) -> dict[str, Any]:
 
 
 def export(contender: Contender, dataset: Path, folder: Path) -> dict[str, Any]:
-    """Export to OpenVINO, and see how far that moves the scores."""
+    from .anomalib_openvino import quantise
     from .anomalib_torch import TorchPeer
 
-    peer = TorchPeer(contender, folder)
-    images = [read_image(sample.image) for sample in _limited(read_dataset(dataset).samples, 2)]
-    before = np.array([peer.score(image) for image in images])
-    peer.export(folder)
-    exported = judge_of(contender, folder, openvino=True)
-    after = np.array([exported.score(image) for image in images])
-    return {"relative_difference": float(np.abs(after / before - 1).max())}
+    TorchPeer(contender, folder).export(folder)
+    good = sorted((dataset / "train" / "good").iterdir())[:_CALIBRATION_IMAGES]
+    quantise(contender, folder, [read_image(file) for file in good])
+    return {}
+
+
+def precisions(contender: Contender, dataset: Path, folder: Path) -> dict[str, Any]:
+    """The exported model's image AUROC in each."""
+    return {each: score(contender, dataset, folder, each)["image_auroc"] for each in PRECISIONS}
 
 
 def _trained(contender: Contender, dataset: Path) -> tuple[Learner, dict[str, Any]]:
@@ -108,9 +112,9 @@ def main() -> None:
     cache, name, dataset = Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3])
     folder = model_folder(cache, name, dataset)
     folder.mkdir(parents=True, exist_ok=True)
+    steps = {"test": score} | {each.__name__: each for each in (train, weigh, export, precisions)}
     for step in sys.argv[4:]:
-        run = {"train": train, "test": test, "export": export, "weigh": weigh}[step]
-        result = run(CONTENDERS[name], dataset, folder)
+        result = steps[step](CONTENDERS[name], dataset, folder)
         result_file(cache, name, dataset, step).write_text(json.dumps(result))
 
 
