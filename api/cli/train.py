@@ -11,6 +11,7 @@ import typer
 from ...models.detection.network import DEFAULT_WEIGHTS
 from ...models.detection.options import DEFAULT_METHOD, Method, Options
 from ...models.errors import UsageError
+from ...models.imaging.dataset import require_only_good
 from ...models.store.names import checked_name
 from ...workers.intake import images_under, store_file, store_files
 from ...workers.service import Service
@@ -86,6 +87,8 @@ def train_recipe(
     images = [
         path for path in images_under(paths) if roi is None or path.resolve() != roi.resolve()
     ]
+    for path in paths:
+        require_only_good(path)
     network_key = store_network(service, recipe, options.method, weights)
     mask = roi and store_file(service, roi)
     with progress_bar(f"Reading {counted(len(images), 'image')}") as report:
@@ -109,7 +112,7 @@ def _option_parameters() -> list[inspect.Parameter]:
         re.findall(r"^ {4}(\w+): (.*(?:\n {8}.*)*)", inspect.getdoc(Options) or "", re.M)
     )
     parameters = []
-    for field in fields(Options):
+    for field in sorted(fields(Options), key=lambda field: field.name not in _EVERYDAY):
         if field.name == "method":
             continue
         text = " ".join(described.get(field.name, "").split())
@@ -117,7 +120,6 @@ def _option_parameters() -> list[inspect.Parameter]:
             f"--{field.name.replace('_', '-')}",
             help=text[0].upper() + text[1:] if text[:1].isascii() and text else text,
             show_default=_defaults(field.name),
-            rich_help_panel=None if field.name in _EVERYDAY else "The method's parameters",
         )
         annotation = Annotated[field.type | None, option]  # pyright: ignore
         parameters.append(

@@ -8,14 +8,25 @@ from pathlib import Path
 from ..errors import ImageError, UsageError
 from .annotations import ANNOTATION_SUFFIXES
 from .decoding import MAX_PIXELS, read_file
-from .files import is_image_name, name_key, walk_files
+from .files import find_images, is_image_name, name_key, walk_files
 from .headers import read_header
-from .labels import Label, truth_mask
-from .pairing import GOOD_FOLDERS, LABEL_FOLDERS, MASK_ENDING, pair_labels, telling_folders
+from .labels import Label, is_drawn, truth_mask
+from .pairing import (
+    DOUBTFUL_FOLDERS,
+    GOOD_FOLDERS,
+    LABEL_FOLDERS,
+    MASK_ENDING,
+    pair_labels,
+    telling_folders,
+)
 
-__all__ = ["Dataset", "Sample", "read_dataset", "truth_mask"]
+__all__ = ["Dataset", "Sample", "read_dataset", "require_only_good", "truth_mask"]
 
-_UNTYPED_FOLDERS = frozenset({"bad", "ng", "nok", "defect", "defects", "defective", "anomaly"})
+_UNTYPED_FOLDERS = frozenset(
+    {"bad", "ng", "nok", "ko", "nio", "fail", "reject", "rejects"}
+    | {"defect", "defects", "defective", "anomaly", "abnormal"}
+)
+_GOOD_NAMES = "good, ok, normal or pass"
 
 
 @dataclass(frozen=True)
@@ -44,16 +55,20 @@ def read_dataset(folder: Path) -> Dataset:
     if not folder.is_dir():
         raise UsageError(f"{folder}: no such folder")
     root, files = _list_files(folder)
-    images, label_files = _split(files)
+    images, label_files = _split(root, files)
     if not images:
         raise UsageError(f"{folder}: no test images found")
     notes: list[str] = []
     labels = pair_labels(root, images, label_files, notes)
-    folders = {image: _folder_type(image) for image in images}
+    groups = _groups(images)
+    folders = {image: _folder_type(image, groups) for image in images}
+    if not labels and (yolo := _yolo_file(files, images)):
+        notes.append(f"{root / yolo}: YOLO labels are not read; export them as COCO or Pascal VOC")
     if not labels and not any(folders.values()):
         raise UsageError(
             f"{folder}: nothing says which images are good; sort them into good/ and a folder "
             "per defect type, or add masks or LabelMe, COCO or Pascal VOC files"
+            + (f" ({notes[0]})" if notes else "")
         )
     drawn_types = {name_key(shape.type) for label in labels.values() for shape in label.shapes}
     if drawn_types and GOOD_FOLDERS.isdisjoint(name_key(name or "") for name in folders.values()):
@@ -64,7 +79,23 @@ def read_dataset(folder: Path) -> Dataset:
         _sample(root / image, folders.get(image), labels.get(image), notes, labelled=bool(labels))
         for image in images
     )
+    if all(each.defect_type for each in samples) and not all(each.label for each in samples):
+        notes.append(f"{folder}: every image counts as defective; put good ones in {_GOOD_NAMES}")
     return Dataset(samples, tuple(notes))
+
+
+def require_only_good(folder: Path) -> None:
+    """Refuse to take a labelled set for good parts: its defects would be learned as allowed."""
+    places = {image.relative_to(folder).parent for image in find_images([folder])}
+    keys = {place: set(map(name_key, place.parts)) for place in sorted(places) if place.parts}
+    good = [place for place in keys if keys[place] & GOOD_FOLDERS]
+    for place in keys:
+        if keys[place] & _UNTYPED_FOLDERS or (good and place not in good):
+            beside = f", unlike {folder / good[-1]}" if good and place not in good else ""
+            raise UsageError(
+                f"{folder / place}: its name does not say good parts{beside}; "
+                "train on the folders of good parts alone, or rename it"
+            )
 
 
 def _list_files(folder: Path) -> tuple[Path, list[Path]]:
@@ -91,8 +122,12 @@ def _belongs_to_split(file: Path, split: str) -> bool:
     return top == split or top in LABEL_FOLDERS
 
 
-def _split(files: list[Path]) -> tuple[list[Path], list[Path]]:
+def _split(root: Path, files: list[Path]) -> tuple[list[Path], list[Path]]:
     """The images, and the masks and annotation files."""
+    # A folder called mask or label may as well show a defect of that name: its pictures tell.
+    doubtful = [file for file in files if is_image_name(file) and _lies_in(file, DOUBTFUL_FOLDERS)]
+    masks = bool(doubtful) and is_drawn(root / doubtful[0])
+    label_folders = LABEL_FOLDERS | DOUBTFUL_FOLDERS if masks else LABEL_FOLDERS
     stems = {file.with_suffix("") for file in files if is_image_name(file)}
     images, labels = [], []
     for file in files:
@@ -104,14 +139,34 @@ def _split(files: list[Path]) -> tuple[list[Path], list[Path]]:
             named_as_mask = ending is not None and (
                 ending[1].lower() == "mask" or file.parent / file.stem[: ending.start()] in stems
             )
-            among_labels = not LABEL_FOLDERS.isdisjoint(map(name_key, file.parent.parts))
-            (labels if named_as_mask or among_labels else images).append(file)
+            (labels if named_as_mask or _lies_in(file, label_folders) else images).append(file)
     return images, labels
 
 
-def _folder_type(image: Path) -> str | None:
+def _lies_in(file: Path, folders: frozenset[str]) -> bool:
+    return not folders.isdisjoint(map(name_key, file.parent.parts))
+
+
+def _yolo_file(files: list[Path], images: list[Path]) -> Path | None:
+    stems = {image.stem for image in images}
+    texts = (file for file in files if file.suffix == ".txt" and file.stem in stems)
+    return next((file for file in texts if _lies_in(file, LABEL_FOLDERS)), None)
+
+
+def _groups(images: list[Path]) -> set[tuple[str, ...]]:
+    """The folders above a good/: a lot, a day or an archive's outer folder, and not a type."""
+    return {
+        names[:depth]
+        for names in set(map(telling_folders, images))
+        for depth in range(1, len(names))
+        if not GOOD_FOLDERS.isdisjoint(map(name_key, names[depth:]))
+    }
+
+
+def _folder_type(image: Path, groups: set[tuple[str, ...]]) -> str | None:
     """The folder that says what the image shows: good/, or the first that names a type."""
     names = telling_folders(image)
+    names = [name for at, name in enumerate(names, 1) if names[:at] not in groups] or names
     good = [name for name in names if name_key(name) in GOOD_FOLDERS]
     typed = [name for name in names if name_key(name) not in _UNTYPED_FOLDERS]
     return next(iter([*good, *typed, *names]), None)
@@ -134,7 +189,7 @@ def _sample(
         return Sample(image, folder or "defect", marked)
     outcome = "counts as good" if folder is None else "counts in image-level figures only"
     if label is None:
-        if labelled:
+        if labelled or folder is None:
             notes.append(f"{image}: has no mask or label; it {outcome}")
     elif folder is not None or label.mask is not None or label.shapes:
         notes.append(f"{label.source}: is empty; {image} {outcome}")

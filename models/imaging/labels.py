@@ -14,6 +14,7 @@ from .headers import read_header
 
 _LINE_WIDTH_PX = 10
 _MAX_CLASS_LEVELS = 16
+_FLAT_LEVELS = 4
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,15 @@ class Label:
 def read_mask(path: Path | str) -> np.ndarray:
     """`decode_mask` for a file on disk."""
     return decode_mask(read_file(path), name=str(path))
+
+
+def is_drawn(path: Path) -> bool:
+    """Whether a picture is nearly all in a few flat levels, as masks are and photographs not."""
+    try:
+        image = decode_samples(read_file(path), flags=cv2.IMREAD_GRAYSCALE, name=str(path))
+    except ImageError:
+        return False
+    return np.sort(np.bincount(image.ravel()))[-_FLAT_LEVELS:].sum() > 0.95 * image.size
 
 
 def decode_mask(data: bytes, *, name: str) -> np.ndarray:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath, PureWindowsPath
 
 from .annotations import ANNOTATION_SUFFIXES, read_annotations
@@ -13,8 +13,9 @@ from .labels import Label
 GOOD_FOLDERS = frozenset({"good", "ok", "normal", "pass"})
 LABEL_FOLDERS = frozenset(
     {"ground_truth", "groundtruth", "gt", "masks", "labels", "annotations"}
-    | {"segmentationclass", "segmentationobject"}
+    | {"ground truth", "ground-truth", "segmentationclass", "segmentationobject"}
 )
+DOUBTFUL_FOLDERS = frozenset({"mask", "label"})
 MASK_ENDING = re.compile(r"[-_. ](mask|label|gt)$", re.IGNORECASE)
 
 _PLAIN_FOLDERS = LABEL_FOLDERS | {"images", "jpegimages", "img", "imgs", "test", "val", ".."}
@@ -70,6 +71,7 @@ def pair_labels(
 def _labels_in(root: Path, file: Path, notes: list[str]) -> list[tuple[Label, list[_Name]]]:
     """The labels of a file, each with the names that its image may have, likeliest first."""
     path = root / file
+    file = Path(*(n for n in file.parent.parts if name_key(n) not in DOUBTFUL_FOLDERS), file.name)
     # a_mask.png, a.png and a.jpg.png may all label a.jpg.
     stems = dict.fromkeys([file.stem, MASK_ENDING.sub("", file.stem)])
     own = [_name(file, stem=stem) for stem in stems]
@@ -95,7 +97,9 @@ def _labels_in(root: Path, file: Path, notes: list[str]) -> list[tuple[Label, li
             names += [_name(stated, suffix=stated.suffix), _name(stated)]
         else:
             names.append(_name(file, stem=stated.stem))
-        found.append((annotation.label, names))
+        # Some tools need a shape on every image, so people box a good part as "good".
+        drawn = (s for s in annotation.label.shapes if name_key(s.type) not in GOOD_FOLDERS)
+        found.append((replace(annotation.label, shapes=tuple(drawn)), names))
     return found
 
 

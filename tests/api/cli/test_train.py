@@ -57,13 +57,14 @@ def test_defects_count_only_in_the_region_of_interest(cli, dataset, goods, tmp_p
     assert [record["verdict"] for record in records] == ["reject", "pass"]
 
 
-def test_bad_training_input_gets_one_line_and_no_recipe(cli, goods, tmp_path):
+def test_bad_training_input_gets_one_line_and_no_recipe(cli, dataset, goods, tmp_path):
     (tmp_path / "empty").mkdir()
     (tmp_path / "cut.png").write_bytes((goods / "000.png").read_bytes()[:300])
     cv2.imwrite(str(tmp_path / "large.png"), np.zeros((300, 400), np.uint8))
     cases = {
         "holds no images": [tmp_path / "empty"],
         "no such file or folder": [tmp_path / "absent"],
+        "does not say good parts": [dataset / "test"],
         "at least 5": [goods / "000.png", goods / "001.png"],
         "cut.png": [goods, tmp_path / "cut.png"],
         "large.png": [goods, tmp_path / "large.png"],

@@ -1,11 +1,12 @@
 import json
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 from sparsight.models.errors import ImageError, UsageError
-from sparsight.models.imaging.dataset import read_dataset, truth_mask
+from sparsight.models.imaging.dataset import read_dataset, require_only_good, truth_mask
 from sparsight.models.imaging.decoding import read_image
 from sparsight.models.imaging.simulator import DEFECT_TYPES, SimulatedPart, write_dataset
 
@@ -17,11 +18,13 @@ def marking(pixels, shape=(16, 24)):
 
 
 def build(folder, files):
-    """A number stands for a picture with that many bright pixels."""
+    """A number stands for a picture with that many bright pixels, and None for a photograph."""
     for name, content in files.items():
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(content, int):
+        if content is None:
+            Image.fromarray(np.random.default_rng(0).integers(0, 99, (16, 24), np.uint8)).save(path)
+        elif isinstance(content, int):
             Image.fromarray(marking(content)).save(path)
         else:
             path.write_text(content if isinstance(content, str) else json.dumps(content))
@@ -91,12 +94,61 @@ def test_masks_pair_by_name_and_leftovers_are_listed(tmp_path):
 
 
 def test_type_folders_need_no_masks(tmp_path):
-    files = {"OK/monday/a.png": 0, "NG/dent/a.png": 0, "NG/b.png": 0, "label/torn_label.png": 0}
+    files = {"OK/monday/a.png": 0, "NG/dent/a.png": 0, "NG/b.png": 0, "label/torn_label.png": None}
     samples, notes = outline(build(tmp_path, files))
     assert [samples[name] for name in files] == [
         (kind, None) for kind in (None, "dent", "NG", "label")
     ]
     assert notes == ""
+
+
+@pytest.mark.parametrize("outer", ["bottle/test/", "export 1/lot 7/"])
+def test_a_folder_above_good_is_no_type(tmp_path, outer):
+    files = {f"{outer}{name}": 0 for name in ("good/a.png", "cut/a.png", "NG/dent/a.png")}
+    samples, _ = outline(build(tmp_path, {**files, "cut/monday/a.png": 0}))
+    assert [samples[name][0] for name in files] == [None, "cut", "dent"]
+    assert samples["cut/monday/a.png"][0] == "cut"
+
+
+@pytest.mark.parametrize("mask", ["mask/cut/a.png", "Label/a.png", "Ground Truth/cut/a.png"])
+def test_masks_in_a_folder_of_another_usual_name_are_not_parts(tmp_path, mask):
+    samples, notes = outline(build(tmp_path, {"good/a.png": None, "cut/a.png": None, mask: 4}))
+    assert (samples, notes) == ({"good/a.png": (None, None), "cut/a.png": ("cut", 4)}, "")
+
+
+def test_a_shape_called_good_is_no_defect(tmp_path):
+    both = {"shapes": labelme("OK", 20)["shapes"] + labelme("dent", 3)["shapes"]}
+    files = {"a.png": 0, "a.json": labelme("Good", 20), "b.png": 0, "b.json": both}
+    assert outline(build(tmp_path, files)) == ({"a.png": (None, None), "b.png": ("dent", 3)}, "")
+
+
+@pytest.mark.parametrize(
+    ("names", "note"),
+    [
+        (["gut/a.png", "cut/a.png"], "every image counts as defective"),
+        (["cut/a.png", "b.png"], "b.png: has no mask or label; it counts as good"),
+        (["good/a.png", "cut/b.png", "labels/b.txt"], "b.txt: YOLO labels are not read"),
+    ],
+)
+def test_a_guess_about_the_layout_is_noted(tmp_path, names, note):
+    files = {name: "0 .5 .5 .1 .1" if name.endswith(".txt") else 0 for name in names}
+    assert note in outline(build(tmp_path, files))[1]
+
+
+@pytest.mark.parametrize(
+    ("folders", "refused"),
+    [
+        ([".", "monday", "lot 7/night"], None),
+        ([".", "lot 1/OK", "lot 2/good/night"], None),
+        (["good", "scratch"], "scratch"),
+        ([".", "Rejects"], "Rejects"),
+        (["train/good", "test/good", "test/cut"], "test/cut"),
+    ],
+)
+def test_a_labelled_set_is_not_taken_for_good_parts(tmp_path, folders, refused):
+    top = build(tmp_path / "bad/photos", {f"{name}/a.png": 0 for name in folders})
+    with pytest.raises(UsageError, match=f"photos/{refused}:") if refused else nullcontext():
+        require_only_good(top)
 
 
 def test_masks_may_lie_beside_their_images(tmp_path):
@@ -169,6 +221,8 @@ def test_an_unreadable_image_stays_in_the_set(tmp_path):
         ({}, "no such folder"),
         ({"train/good/a.png": 0}, "no test images"),
         ({"a.png": 0}, "nothing says"),
+        ({"images/a.png": 0, "labels/a.txt": ""}, "YOLO labels are not read"),
+        ({"a.png": 0, "cvat.xml": "<annotations/>"}, r"cvat\.xml: not a LabelMe"),
     ],
 )
 def test_a_folder_that_is_no_dataset(tmp_path, files, message):
