@@ -31,10 +31,12 @@ def test_the_wheel_holds_every_source_file_under_sparsight(tmp_path):
 
 
 @pytest.mark.parametrize("name", [row[0] for rows in COMMANDS.values() for row in rows])
-def test_every_command_has_help(cli, name):
+def test_every_command_has_help_that_fits_a_narrow_terminal(cli, name, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
     outcome = cli(name, "--help")
     assert outcome.code == 0, outcome.err
     assert "Usage:" in outcome.out
+    assert "…" not in outcome.out
 
 
 @pytest.mark.parametrize(

@@ -46,15 +46,16 @@ COMMANDS = {
 
 def build_app(arguments: Sequence[str]) -> typer.Typer:
     """The application, with every command but the one in `arguments` as a line of help only."""
+    typed = next((word for word in arguments if not word.startswith("-")), None)
     app = typer.Typer(
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
-        rich_markup_mode="markdown",
+        # Rich's tables group the commands well, but cut long options short at 80 columns.
+        rich_markup_mode=None if typed else "markdown",
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_sparsight)
-    typed = next((word for word in arguments if not word.startswith("-")), None)
     for heading, commands in COMMANDS.items():
         for name, home, summary in commands:
             if name != typed:
@@ -63,9 +64,9 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
             module, _, attribute = home.partition(":")
             command = getattr(import_module(f".{module}", __package__), attribute)
             if isinstance(command, typer.Typer):
-                app.add_typer(command, name=name, short_help=summary, rich_help_panel=heading)
+                app.add_typer(command, name=name, short_help=summary)
             else:
-                app.command(name, short_help=summary, rich_help_panel=heading)(command)
+                app.command(name, short_help=summary)(command)
     return app
 
 

@@ -16,7 +16,6 @@ from .output import counted, note, print_json, print_table, say
 from .session import follow, hand_in_dataset, open_service
 
 _DEFAULT = TuningOptions()
-_LIMIT, _SEARCH, _OUTCOME = "The limit", "The search", "The outcome"
 _LABELS = {
     "sparsity": "λ (sparsity)",
     "min_regions": "η (min regions)",
@@ -29,34 +28,34 @@ _LABELS = {
 }
 
 
-def _option(name: str, panel: str) -> Any:
-    return typer.Option(help=HELP[name], rich_help_panel=panel)
+def _option(name: str) -> Any:
+    return typer.Option(help=HELP[name])
 
 
 def tune(
     recipe: RecipeName,
     dataset: DatasetFolder,
-    escape_rate: Annotated[float | None, _option("escape_rate", _LIMIT)] = None,
-    cost_ratio: Annotated[float | None, _option("cost_ratio", _LIMIT)] = None,
-    defect_rate: Annotated[float | None, _option("defect_rate", _LIMIT)] = None,
-    held_back: Annotated[float, _option("held_back", _OUTCOME)] = _DEFAULT.held_back,
-    seed: Annotated[int, _option("seed", _OUTCOME)] = _DEFAULT.seed,
-    activate: Annotated[bool, _option("activate", _OUTCOME)] = _DEFAULT.activate,
-    search: Annotated[bool, _option("search", _SEARCH)] = _DEFAULT.search,
-    tolerance: Annotated[float, _option("tolerance", _SEARCH)] = _DEFAULT.tolerance,
-    max_rounds: Annotated[int, _option("max_rounds", _SEARCH)] = _DEFAULT.max_rounds,
-    steps: Annotated[int, _option("steps", _SEARCH)] = _DEFAULT.steps,
-    beta: Annotated[float, _option("beta", _SEARCH)] = _DEFAULT.beta,
-    kernel_size_px: Annotated[int | None, _option("kernel_size_px", _SEARCH)] = None,
-    min_size_px: Annotated[int | None, _option("min_size_px", _SEARCH)] = None,
-    max_size_px: Annotated[int | None, _option("max_size_px", _SEARCH)] = None,
-    min_sparsity: Annotated[float, _option("min_sparsity", _SEARCH)] = _DEFAULT.min_sparsity,
-    max_sparsity: Annotated[float | None, _option("max_sparsity", _SEARCH)] = None,
-    fewest_regions: Annotated[int, _option("fewest_regions", _SEARCH)] = _DEFAULT.fewest_regions,
-    most_regions: Annotated[int | None, _option("most_regions", _SEARCH)] = None,
-    min_threshold: Annotated[int, _option("min_threshold", _SEARCH)] = _DEFAULT.min_threshold,
-    max_threshold: Annotated[int, _option("max_threshold", _SEARCH)] = _DEFAULT.max_threshold,
-    threshold_side: Annotated[Side | None, _option("threshold_side", _SEARCH)] = None,
+    escape_rate: Annotated[float | None, _option("escape_rate")] = None,
+    cost_ratio: Annotated[float | None, _option("cost_ratio")] = None,
+    defect_rate: Annotated[float | None, _option("defect_rate")] = None,
+    held_back: Annotated[float, _option("held_back")] = _DEFAULT.held_back,
+    seed: Annotated[int, _option("seed")] = _DEFAULT.seed,
+    activate: Annotated[bool, _option("activate")] = _DEFAULT.activate,
+    search: Annotated[bool, _option("search")] = _DEFAULT.search,
+    tolerance: Annotated[float, _option("tolerance")] = _DEFAULT.tolerance,
+    max_rounds: Annotated[int, _option("max_rounds")] = _DEFAULT.max_rounds,
+    steps: Annotated[int, _option("steps")] = _DEFAULT.steps,
+    beta: Annotated[float, _option("beta")] = _DEFAULT.beta,
+    kernel_size_px: Annotated[int | None, _option("kernel_size_px")] = None,
+    min_size_px: Annotated[int | None, _option("min_size_px")] = None,
+    max_size_px: Annotated[int | None, _option("max_size_px")] = None,
+    min_sparsity: Annotated[float, _option("min_sparsity")] = _DEFAULT.min_sparsity,
+    max_sparsity: Annotated[float | None, _option("max_sparsity")] = None,
+    fewest_regions: Annotated[int, _option("fewest_regions")] = _DEFAULT.fewest_regions,
+    most_regions: Annotated[int | None, _option("most_regions")] = None,
+    min_threshold: Annotated[int, _option("min_threshold")] = _DEFAULT.min_threshold,
+    max_threshold: Annotated[int, _option("max_threshold")] = _DEFAULT.max_threshold,
+    threshold_side: Annotated[Side | None, _option("threshold_side")] = None,
     plot: Annotated[
         Path | None,
         typer.Option(
