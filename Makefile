@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# On the newest Python, scikit-image would otherwise be compiled from its source.
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --only-binary scikit-image --editable
 
 .PHONY: demo test check requirements
 
@@ -29,9 +31,9 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.product: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	$(INSTALL) .
 	touch $@
 
 $(VENV)/.everything: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev,deep,s3]"
+	$(INSTALL) ".[dev,deep,s3]"
 	touch $@ $(VENV)/.product
