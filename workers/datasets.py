@@ -1,6 +1,5 @@
 """Labelled images in storage: what evaluation, tuning and type learning hand to their jobs."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ..models.errors import SparsightError
 from ..models.imaging.dataset import read_dataset
 from ..models.imaging.labels import Label, truth_mask
 from ..models.store.storage import StoredFile
@@ -60,25 +58,17 @@ def store_dataset(
     folder: Path,
     *,
     progress: Callable[[float], object] | None = None,
-    relative: bool = False,
+    shown: Callable[[str], str] = str,
 ) -> StoredDataset:
     """Read a labelled folder, and copy its images and masks into storage.
 
-    With `relative`, names, notes and errors leave out `folder`: for an unpacked upload.
+    `shown` rewrites names and notes, as to leave out the folder of an unpacked upload.
     """
 
-    def shown(text: object) -> str:
-        if not relative:
-            return str(text)
-        return str(text).replace(f"{folder}{os.sep}", "").replace(str(folder), "the dataset")
-
-    try:
-        dataset = read_dataset(folder)
-        masks = [Path(s.label.mask) for s in dataset.samples if s.label and s.label.mask]
-        paths = list(dict.fromkeys([sample.image for sample in dataset.samples] + masks))
-        stored = store_files(service, paths, progress)
-    except SparsightError as error:
-        raise type(error)(shown(error)) from error
+    dataset = read_dataset(folder)
+    masks = [Path(s.label.mask) for s in dataset.samples if s.label and s.label.mask]
+    paths = list(dict.fromkeys([sample.image for sample in dataset.samples] + masks))
+    stored = store_files(service, paths, progress)
     keys = {path: file.key for path, file in zip(paths, stored, strict=True)}
 
     def stored_label(label: Label) -> Label:
@@ -88,7 +78,7 @@ def store_dataset(
 
     samples = (
         StoredSample(
-            StoredFile(shown(sample.image), keys[sample.image]),
+            StoredFile(shown(str(sample.image)), keys[sample.image]),
             sample.defect_type,
             sample.label and stored_label(sample.label),
         )

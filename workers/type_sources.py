@@ -1,6 +1,5 @@
 """What types are learned from: crops with their types, and labelled frames to cut crops out of."""
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..models.defects.records import UNKNOWN, type_name
 from ..models.detection.records import Inspection, Region
-from ..models.errors import ImageError, SparsightError, UsageError
+from ..models.errors import ImageError, UsageError
 from ..models.imaging.annotations import ANNOTATION_SUFFIXES
 from ..models.imaging.dataset import read_dataset
 from ..models.imaging.decoding import encode_image, read_file
@@ -82,48 +81,39 @@ def store_type_source(
     folder: Path,
     *,
     progress: Callable[[float], object] | None = None,
-    relative: bool = False,
+    shown: Callable[[str], str] = str,
 ) -> Source:
     """Copy a folder of crops per type, or a labelled dataset, into storage.
 
-    With `relative`, names, notes and errors leave out `folder`: for an unpacked upload.
+    `shown` rewrites names and notes, as to leave out the folder of an unpacked upload.
     """
     with service.database.read() as connection:
         version = active_version(connection, recipe)
     frame_shape = version and (version.contents.height, version.contents.width)
 
-    def shown(text: object) -> str:
-        inside = str(text).replace(f"{folder}{os.sep}", "").replace(str(folder), "the upload")
-        return inside if relative else str(text)
-
-    try:
-        if not folder.is_dir():
-            raise UsageError(f"{folder}: no such folder")
-        files = list(walk_files(folder))
-        if _holds_frames(folder, files, frame_shape):
-            dataset = store_dataset(service, folder, progress=progress, relative=relative)
-            return Source(frames=dataset.samples, notes=dataset.notes)
-        images = list(filter(is_image_name, files))
-        types = {
-            path: path.relative_to(folder).parts[0] for path in images if path.parent != folder
-        }
-        if not types:
-            raise UsageError(f"{folder}: no types found; {_LAYOUT}")
-        if set(map(name_key, types.values())) <= {"train", "test", "val", "valid", "validation"}:
-            raise UsageError(
-                f"{folder}: its subfolders are splits, not types; learn from the training one, "
-                "and give another as the test"
-            )
-        stored = store_files(service, list(types), progress)
-        crops = (
-            LabelledCrop(shown(file.name), file.key, name)
-            for file, name in zip(stored, types.values(), strict=True)
+    if not folder.is_dir():
+        raise UsageError(f"{folder}: no such folder")
+    files = list(walk_files(folder))
+    if _holds_frames(folder, files, frame_shape):
+        dataset = store_dataset(service, folder, progress=progress, shown=shown)
+        return Source(frames=dataset.samples, notes=dataset.notes)
+    images = list(filter(is_image_name, files))
+    types = {path: path.relative_to(folder).parts[0] for path in images if path.parent != folder}
+    if not types:
+        raise UsageError(f"{folder}: no types found; {_LAYOUT}")
+    if set(map(name_key, types.values())) <= {"train", "test", "val", "valid", "validation"}:
+        raise UsageError(
+            f"{folder}: its subfolders are splits, not types; learn from the training one, "
+            "and give another as the test"
         )
-        loose = (shown(path) for path in images if path not in types)
-        notes = (f"{name}: is in no type's folder; left out" for name in loose)
-        return Source(tuple(crops), notes=tuple(notes))
-    except SparsightError as error:
-        raise type(error)(shown(error)) from error
+    stored = store_files(service, list(types), progress)
+    crops = (
+        LabelledCrop(shown(file.name), file.key, name)
+        for file, name in zip(stored, types.values(), strict=True)
+    )
+    loose = (shown(str(path)) for path in images if path not in types)
+    notes = (f"{name}: is in no type's folder; left out" for name in loose)
+    return Source(tuple(crops), notes=tuple(notes))
 
 
 def _holds_frames(folder: Path, files: list[Path], frame_shape: tuple[Any, Any] | None) -> bool:

@@ -7,13 +7,13 @@ from fastapi import Query, Request, Response
 from ...models.store import samples
 from ...models.store.defect_types import find_type_set
 from ...models.store.recipes import get_version
+from ..http.access import OPERATOR
 from ..http.context import Here
 from ..http.queries import Name, Number, Parameters
 from .pages import page_router, recipe_names, render, usual_recipe
 from .stills import NEAREST
-from .visitors import OPERATOR_ROLE
 
-router = page_router(OPERATOR_ROLE)
+router = page_router(OPERATOR)
 
 _SAMPLES = 24
 

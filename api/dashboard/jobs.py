@@ -4,24 +4,23 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 from fastapi.responses import RedirectResponse
-from pydantic import Field
 from sqlalchemy import Connection
 
 from ...models.store import presence, quality
-from ...models.store.jobs import Job, State, get_job, get_status, list_jobs
+from ...models.store.jobs import Job, State, get_job, list_jobs
 from ...models.store.recipes import active_version, get_version
 from ...models.store.results import Filter
-from ...models.store.tables.base import MAX_ID
 from ...models.store.tuning import list_rounds
 from ...workers.lessons import doubts_since
 from ...workers.waiting import obstacle
+from ..http.access import OPERATOR
 from ..http.context import Here
-from ..http.queries import Parameters, RecordId
+from ..http.jobs import progress_of
+from ..http.queries import Id, Parameters, RecordId
 from . import charts
 from .pages import page_router, render
-from .visitors import OPERATOR_ROLE
 
-router = page_router(OPERATOR_ROLE)
+router = page_router(OPERATOR)
 
 TITLES = {
     "train": "Train",
@@ -38,7 +37,7 @@ _PAGE_SIZE = 25
 
 class JobsQuery(Parameters):
     state: State | None = None
-    before: int | None = Field(None, ge=1, le=MAX_ID)
+    before: Id | None = None
 
 
 @router.get("/jobs")
@@ -57,7 +56,7 @@ def jobs_page(request: Request, here: Here, query: Annotated[JobsQuery, Query()]
             query=query,
             titles=TITLES,
             states=list(State),
-            jobs=[(job, _progress(connection, job)) for job in jobs[:_PAGE_SIZE]],
+            jobs=[(job, progress_of(connection, job)) for job in jobs[:_PAGE_SIZE]],
             more=len(jobs) > _PAGE_SIZE,
             workers=presence.live_workers(connection),
             errors=quality.totals(connection, Filter()).errors,
@@ -72,14 +71,10 @@ def job_page(request: Request, here: Here, id: RecordId) -> Response:
             return RedirectResponse(f"/inspections/{id}")
         if job.parent_id is not None:
             return RedirectResponse(f"/jobs/{job.parent_id}")
-        values = {"progress": _progress(connection, job), **_outcome(connection, job)}
+        values = {"progress": progress_of(connection, job), **_outcome(connection, job)}
     held_up = None if job.finished else obstacle(here.service, id)
     title = TITLES.get(job.kind, job.kind)
     return render(request, "job.html", job=job, title=title, obstacle=held_up, **values)
-
-
-def _progress(connection: Connection, job: Job) -> float:
-    return get_status(connection, job.id).progress if job.state is State.WAITING else job.progress
 
 
 def _outcome(connection: Connection, job: Job) -> dict[str, Any]:

@@ -23,19 +23,20 @@ from ...models.monitoring.alarms import (
 from ...models.store import presence, quality, recent
 from ...models.store.outbox import output_states
 from ...models.store.recent import Backlog, select_produced
+from ...models.store.recipes import version_by_id
 from ...models.store.results import Filter, get_results
 from ...models.store.tables.base import utc_now
 from ...models.store.tables.inspections import inspections
 from ...workers.disk import disk_state
 from ...workers.kinds import Queue
 from ...workers.service import Service
+from ..http.access import ANYONE
 from ..http.context import Here
 from ..http.queries import Name, Parameters
 from .pages import page_router, recipe_names, render
 from .quality import version_drift
-from .visitors import ANY_ROLE
 
-router = page_router(ANY_ROLE)
+router = page_router(ANYONE)
 
 _RIBBON = 40
 _REJECTS = 4
@@ -116,7 +117,7 @@ def _look(service: Service, query: LineQuery) -> dict[str, Any]:
             alarms = _of_each_line(connection, query, since - _WATCHED) + alarms
         drift = []
         if latest is not None:
-            version = service.loader.version(latest.version_id)
+            version = version_by_id(connection, latest.version_id)
             drift = [t for t in version_drift(connection, version, wanted) if t.drifting]
         rejects = select_produced(connection, replace(wanted, verdict=Verdict.REJECT), own.id)
         return {

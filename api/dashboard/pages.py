@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.routing import APIRoute
@@ -22,6 +22,7 @@ from ...models.store.trials import TRIAL_LINE
 from ..http.errors import first_fault, public_message, status_of
 from . import formats
 from .assets import asset_url, plotly_style_ids
+from .visitors import check_session
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -62,7 +63,8 @@ class PageRoute(APIRoute):
 
 
 def page_router(role: Any) -> APIRouter:
-    return APIRouter(route_class=PageRoute, dependencies=[role], default_response_class=Response)
+    checks = [Depends(check_session), role]
+    return APIRouter(route_class=PageRoute, dependencies=checks, default_response_class=Response)
 
 
 def render(request: Request, template: str, /, *, status: int = 200, **values: Any) -> Response:

@@ -15,13 +15,13 @@ from ...models.store.periods import Step, fitting_step, period_starts
 from ...models.store.recipes import Version, get_version, training_images
 from ...models.store.results import Filter
 from ...models.store.tables.base import utc_now
+from ..http.access import OPERATOR
 from ..http.context import Here
 from ..http.queries import StatisticsQuery
 from . import charts
 from .pages import page_router, recipe_names, render, usual_recipe
-from .visitors import OPERATOR_ROLE
 
-router = page_router(OPERATOR_ROLE)
+router = page_router(OPERATOR)
 
 SPANS = {
     "hour": ("Last hour", timedelta(hours=1), Step.MINUTE),

@@ -27,13 +27,13 @@ from ...models.store.tables.base import utc_now
 from ...models.tuning.options import TuningOptions
 from ...workers.lessons import find_lessons, uncorroborated
 from ...workers.loading import detector_key
+from ..http.access import ADMIN, OPERATOR
 from ..http.context import Here
 from ..http.queries import Name, Number, Parameters
 from . import charts
 from .pages import page_router, render
-from .visitors import ADMIN_ROLE, OPERATOR_ROLE
 
-router = page_router(OPERATOR_ROLE)
+router = page_router(OPERATOR)
 
 _TOP_SCALE = 9.99
 """The running counts tell scores apart up to here."""
@@ -122,7 +122,7 @@ def _limit(connection: Connection, version: Version) -> dict[str, Any]:
     }
 
 
-@_tab("region", ADMIN_ROLE)
+@_tab("region", ADMIN)
 def _region(connection: Connection, version: Version) -> dict[str, Any]:
     detector_key(version)
     if not training_images(connection, version.id):
@@ -130,7 +130,7 @@ def _region(connection: Connection, version: Version) -> dict[str, Any]:
     return {}
 
 
-@_tab("tune", ADMIN_ROLE)
+@_tab("tune", ADMIN)
 def _tune(connection: Connection, version: Version) -> dict[str, Any]:
     detector_key(version)
     return {"defaults": TuningOptions()}

@@ -9,16 +9,15 @@ from sqlalchemy import Connection
 from ...models.defects.records import FALSE_ALARM, UNKNOWN
 from ...models.store import quality
 from ...models.store.defect_types import find_type_set
-from ...models.store.recipes import active_version
+from ...models.store.recipes import active_version, version_by_id
 from ...models.store.results import Filter, Result, find_results, get_results
 from ...models.store.reviews import review_history, reviewed_types, standing_reviews
-from ...workers.service import Service
+from ..http.access import OPERATOR
 from ..http.context import Here
 from ..http.queries import RecordId, ResultQuery
 from .pages import page_router, recipe_names, render
-from .visitors import OPERATOR_ROLE
 
-router = page_router(OPERATOR_ROLE)
+router = page_router(OPERATOR)
 
 _PAGE_SIZE = {"gallery": 30, "table": 50}
 
@@ -51,12 +50,12 @@ def results_page(request: Request, here: Here, query: Annotated[ResultsQuery, Qu
 def inspection_page(request: Request, here: Here, id: RecordId) -> Response:
     with here.service.database.read() as connection:
         [result] = get_results(connection, [id])
-        return render(request, "inspection.html", **describe(here.service, connection, result))
+        return render(request, "inspection.html", **describe(connection, result))
 
 
-def describe(service: Service, connection: Connection, result: Result) -> dict[str, Any]:
+def describe(connection: Connection, result: Result) -> dict[str, Any]:
     """What the pages need that show one part and let it be reviewed."""
-    version = service.loader.version(result.version_id)
+    version = version_by_id(connection, result.version_id)
     type_set = find_type_set(connection, active_version(connection, result.recipe) or version)
     # Learned types come first and new ones after them, so that each keeps its key.
     names = [*(type_set.types if type_set else ()), *reviewed_types(connection, version.recipe_id)]

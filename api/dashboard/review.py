@@ -3,27 +3,25 @@
 from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
-from pydantic import Field
 
 from ...models.store.results import Filter, get_results
 from ...models.store.review_queue import review_queue
 from ...models.store.reviews import standing_reviews
-from ...models.store.tables.base import MAX_ID
+from ..http.access import OPERATOR
 from ..http.context import Here
-from ..http.queries import StatisticsQuery
+from ..http.queries import Id, StatisticsQuery
 from .pages import page_router, recipe_names, render, usual_recipe
 from .results import describe
-from .visitors import OPERATOR_ROLE
 
-router = page_router(OPERATOR_ROLE)
+router = page_router(OPERATOR)
 
 _LOOK_AHEAD = 200
 _UP_NEXT = 6
 
 
 class ReviewQuery(StatisticsQuery):
-    id: int | None = Field(None, ge=1, le=MAX_ID)
-    last: int | None = Field(None, ge=1, le=MAX_ID)
+    id: Id | None = None
+    last: Id | None = None
     """The part just reviewed, whose review can be undone."""
 
 
@@ -37,7 +35,7 @@ def review_page(request: Request, here: Here, query: Annotated[ReviewQuery, Quer
         following = queue.cases if at is None else (*queue.cases[at + 1 :], *queue.cases[:at])
         part: dict[str, Any] = {"result": None}
         if current is not None:
-            part = describe(here.service, connection, get_results(connection, [current])[0])
+            part = describe(connection, get_results(connection, [current])[0])
         return render(
             request,
             "review.html",

@@ -18,11 +18,10 @@ from ...workers.training import submit_training
 from ..http.access import ADMIN, OPERATOR
 from ..http.answers import Json
 from ..http.context import Context, Here
+from ..http.folders import store_one
 from ..http.jobs import job_answer
-from ..http.learning import NewVersion, store_one
 from ..http.pictures import picture_response
-from ..http.queries import RecipeName, RecordId
-from ..http.recipes import VersionNumber
+from ..http.queries import NewVersion, RecipeName, RecordId, VersionNumber
 from ..http.uploads import receive
 
 router = APIRouter()
@@ -68,7 +67,7 @@ def region_mask(here: Here, recipe: RecipeName, version: VersionNumber) -> Respo
     if (key := _trained(here, recipe, version)[0].contents.roi_key) is None:
         raise NotFoundError(f"version {version} inspects the whole frame")
     mask = decode_mask(here.service.storage.get(key), name="the region of interest")
-    return picture_response(Picture(encode_image(mask.astype("uint8") * 255)))
+    return picture_response(Picture(encode_image(mask)))
 
 
 @router.post(f"{_VERSION}/region", dependencies=[ADMIN])

@@ -4,10 +4,9 @@ import hmac
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
-from typing import Annotated, Any
 from urllib.parse import unquote
 
-from fastapi import Depends, HTTPException, Request
+from fastapi import HTTPException, Request
 
 from ...models.errors import UsageError
 from ...models.store.periods import zone_named
@@ -34,7 +33,7 @@ class Visitor:
         return self.token.acts_as()
 
 
-def check_session(request: Request, here: Here) -> Visitor:
+def check_session(request: Request, here: Here) -> None:
     """Runs before a body is read. Anything but reading must carry the page's CSRF proof."""
     secret = request.cookies.get(SESSION_COOKIE, "")
     token = session_token(here.service.database, secret) if secret else None
@@ -47,25 +46,9 @@ def check_session(request: Request, here: Here) -> Visitor:
             raise HTTPException(403, "this page is out of date: load it again")
     request.state.visitor = visitor
     request.state.session_token, request.state.token_name = token, token.name
-    return visitor
-
-
-def _requiring(*roles: Role) -> Any:
-    async def check(visitor: Annotated[Visitor, Depends(check_session)]) -> Visitor:
-        if not visitor.token.acts_as(*roles):
-            needed = " or ".join((*roles, Role.ADMIN))
-            raise HTTPException(403, f"this page needs a token with the role {needed}")
-        return visitor
-
-    return Depends(check)
 
 
 def _zone(request: Request) -> tzinfo:
     with suppress(UsageError):
         return zone_named(unquote(request.cookies.get(ZONE_COOKIE, "UTC")))
     return UTC
-
-
-ANY_ROLE = _requiring(Role.LINE, Role.OPERATOR)
-OPERATOR_ROLE = _requiring(Role.OPERATOR)
-ADMIN_ROLE = _requiring()

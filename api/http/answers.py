@@ -116,8 +116,13 @@ class Job(BaseModel):
     kind: str
     state: State
     recipe: str | None
+    parent_id: int | None
     progress: float = Field(description="From 0 to 1.")
     stage: str | None
+    round: int = Field(description="How often it has fanned out.")
+    attempt: int
+    losses: int = Field(description="Attempts whose worker died.")
+    worker: str | None
     error: str | None
     result: Any = Field(description="What the matching command prints with `--json`.")
     created_at: datetime
@@ -145,6 +150,7 @@ class Version(BaseModel):
     width: int | None
     height: int | None
     limit_scale: float
+    pass_false_alarms: bool
     has_roi: bool
     has_types: bool
     options: dict[str, Any] | None

@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from fastapi import Depends, FastAPI
+from fastapi import APIRouter, Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 
 from ...models.settings import load_settings
@@ -36,14 +36,14 @@ def create_app(service: Service, limits: Limits | None = None) -> FastAPI:
         default_response_class=Json,
         generate_unique_id_function=lambda route: route.name,
     )
-    context = app.state.context = Context(service, limits or load_settings(Limits))
-    app.state.gate, app.state.pictures = context.gate, context.pictures
+    app.state.context = Context(service, limits or load_settings(Limits))
     app.state.metrics = Metrics(service)
     app.add_middleware(Edge, observe=app.state.metrics.observe)
     add_error_handlers(app)
-    checks = [Depends(refuse_repeats)]
+    operations = APIRouter(responses=REFUSALS, dependencies=[Depends(refuse_repeats)])
     for module in (inspections, results, pictures, reviews, recipes, learning, defect_types, jobs):
-        app.include_router(module.router, prefix="/api/v1", responses=REFUSALS, dependencies=checks)
+        operations.include_router(module.router)
+    app.include_router(operations, prefix="/api/v1")
     app.include_router(health.router)
-    add_dashboard(app)
+    add_dashboard(app, operations)
     return app

@@ -1,10 +1,10 @@
 """Learn and name defect types, and synthesise samples on the boundaries between them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
 from ...models.defects.options import MAX_COUNT, SynthesisOptions
@@ -14,27 +14,29 @@ from ...models.store.defect_types import describe_types, get_type_set
 from ...models.store.jobs import get_job
 from ...models.store.names import checked_name
 from ...models.store.recipes import get_version
-from ...models.store.tables.base import MAX_ID
 from ...models.store.tokens import Token
 from ...workers.defect_types import MAX_CLASSIFIED, submit_classification, submit_type_learning
+from ...workers.pictures import Picture
 from ...workers.synthesis import submit_synthesis
 from ...workers.type_sources import Source, store_type_source
 from .access import ADMIN, OPERATOR
 from .answers import Json, binary
 from .context import Here
-from .folders import unpacked
-from .jobs import STARTS_A_JOB, job_answer, png_response, start_job
-from .learning import FOLDER, OnVersion, start_on_upload, store_one
+from .folders import FOLDER, store_one, unpacked, without_folder
+from .jobs import STARTS_A_JOB
+from .pictures import picture_response
 from .queries import (
-    IdempotencyKey,
+    Id,
     Name,
     Number,
+    OnVersion,
     Parameters,
     RecipeName,
     RecordId,
     Waiting,
     parameters_of,
 )
+from .starting import Start, Submit
 from .uploads import Incoming, upload_body
 
 router = APIRouter(tags=["Defect types"])
@@ -61,7 +63,7 @@ class TypesQuery(Parameters):
 
 
 class SampleQuery(Parameters):
-    before: int | None = Field(None, ge=1, le=MAX_ID, description="Only ids below this.")
+    before: Id | None = Field(None, description="Only ids below this.")
     limit: int = Field(100, ge=1, le=1000)
 
 
@@ -92,11 +94,7 @@ def get_types(here: Here, recipe: RecipeName, query: Annotated[TypesQuery, Query
     **STARTS_A_JOB,
 )
 async def learn_types(
-    request: Request,
-    here: Here,
-    recipe: RecipeName,
-    query: Annotated[TypeLearning, Query()],
-    idempotency_key: IdempotencyKey = None,
+    here: Here, start: Start, recipe: RecipeName, query: Annotated[TypeLearning, Query()]
 ) -> Json:
     """Role `admin`. With no files, learn again from the last ones and the labelled samples."""
     checked_name(recipe, "the recipe's name")
@@ -104,10 +102,11 @@ async def learn_types(
     def source(files: Sequence[Incoming]) -> Source | None:
         if not files:
             return None
-        with unpacked(here.service, files, here.limits) as folder:
-            return store_type_source(here.service, recipe, folder, relative=True)
+        with unpacked(here, files) as folder:
+            shown = partial(without_folder, folder)
+            return store_type_source(here.service, recipe, folder, shown=shown)
 
-    def store(files: Sequence[Incoming]) -> Callable[[], int]:
+    def store(files: Sequence[Incoming]) -> Submit:
         return partial(
             submit_type_learning,
             here.service,
@@ -117,7 +116,7 @@ async def learn_types(
             **query.model_dump(exclude={"wait"}),
         )
 
-    return await start_on_upload(request, idempotency_key, query, store)
+    return await start.on_upload(query, store)
 
 
 @router.post(
@@ -129,33 +128,28 @@ async def learn_types(
     **STARTS_A_JOB,
 )
 async def classify(
-    request: Request,
-    here: Here,
-    recipe: RecipeName,
-    query: Annotated[OnVersion, Query()],
-    idempotency_key: IdempotencyKey = None,
+    here: Here, start: Start, recipe: RecipeName, query: Annotated[OnVersion, Query()]
 ) -> Json:
     """Role `admin`. Name the defect in each crop."""
     version = await here.read(get_version, recipe, query.version)
     await here.read(get_type_set, version)
 
-    def store(files: Sequence[Incoming]) -> Callable[[], int]:
+    def store(files: Sequence[Incoming]) -> Submit:
         if not 1 <= len(files) <= MAX_CLASSIFIED:
             raise UsageError(f"send from 1 to {MAX_CLASSIFIED} crops, not {len(files)}")
         stored = [store_one(here, file) for file in files]
         return partial(submit_classification, here.service, version, stored)
 
-    return await start_on_upload(request, idempotency_key, query, store)
+    return await start.on_upload(query, store)
 
 
 @router.post("/recipes/{recipe}/syntheses", dependencies=[ADMIN], **STARTS_A_JOB)
 async def synthesize(
-    request: Request,
     here: Here,
+    start: Start,
     recipe: RecipeName,
     query: Annotated[OnVersion, Query()],
     body: Synthesis | None = None,
-    idempotency_key: IdempotencyKey = None,
 ) -> Json:
     """Role `admin`. Draw defects on the boundary between two types."""
     asked = body or Synthesis()
@@ -163,8 +157,7 @@ async def synthesize(
     version = await here.read(get_version, recipe, query.version)
     how = {"count": asked.count, "options": options, "evaluate": asked.evaluate}
     submit = partial(submit_synthesis, here.service, version, asked.pair, **how)
-    job_id = await start_job(request, idempotency_key, [query, asked], submit)
-    return await job_answer(here, job_id, query.wait)
+    return await start.job(query, asked, submit)
 
 
 @router.get("/jobs/{id}/samples", dependencies=[OPERATOR])
@@ -190,7 +183,7 @@ def get_sample_image(here: Here, id: RecordId) -> Response:
     """Role `operator`. A synthetic crop."""
     with here.service.database.read() as connection:
         key = samples.get_sample(connection, id).key
-    return png_response(here.service.storage.get(key))
+    return picture_response(Picture(here.service.storage.get(key)))
 
 
 @router.put("/samples/{id}/label")

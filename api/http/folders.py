@@ -16,15 +16,15 @@ from ...models.errors import SparsightError, UsageError
 from ...models.imaging.annotations import ANNOTATION_SUFFIXES
 from ...models.imaging.files import find_images, is_junk_folder
 from ...models.imaging.pairing import GOOD_FOLDERS, MASK_ENDING
-from ...models.settings import load_settings
 from ...models.store.errors import OutageError
 from ...models.store.storage import StoredFile
-from ...workers.admission import Limits, TooLargeError
+from ...workers.admission import TooLargeError
 from ...workers.disk import require_room
 from ...workers.intake import store_files
-from ...workers.service import Service
+from .context import Context
 from .uploads import Incoming
 
+FOLDER = "Zip files, or loose files whose names give their folders (`good/1.png`)."
 _PREFIX = "upload-"
 _ABANDONED_AFTER_S = 86_400
 _MAX_DEPTH = 16
@@ -36,8 +36,8 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OverflowError)
 
 
 class _Layout:
-    def __init__(self, service: Service, folder: Path, limits: Limits) -> None:
-        self._settings, self._folder, self._limits = service.settings, folder, limits
+    def __init__(self, here: Context, folder: Path) -> None:
+        self._settings, self._folder, self._limits = here.service.settings, folder, here.limits
         self._files = self._bytes = 0
 
     def add(self, incoming: Incoming) -> None:
@@ -99,44 +99,45 @@ class _Layout:
 
 
 @contextmanager
-def unpacked(
-    service: Service, files: Sequence[Incoming], limits: Limits | None = None
-) -> Iterator[Path]:
+def unpacked(here: Context, files: Sequence[Incoming]) -> Iterator[Path]:
     """A temporary folder with the files; errors raised inside the block do not name it.
 
     A zip of a folder, or a browser's upload of one, gives that folder's contents.
     """
     if not files:
         raise UsageError("the request holds no files")
-    cache = service.settings.folder("cache")
+    cache = here.service.settings.folder("cache")
     _remove_abandoned(cache)
     with TemporaryDirectory(prefix=_PREFIX, dir=cache) as scratch:
         folder = Path(scratch)
         try:
-            layout = _Layout(service, folder, limits or load_settings(Limits))
+            layout = _Layout(here, folder)
             for incoming in files:
                 layout.add(incoming)
             while _is_wrapped(folder):
                 folder = next(folder.iterdir())
             yield folder
         except SparsightError as error:
-            raise type(error)(without_folder(str(error), folder)) from error
+            raise type(error)(without_folder(folder, str(error))) from error
 
 
-def without_folder(text: str, folder: Path) -> str:
+def without_folder(folder: Path, text: str) -> str:
     return text.replace(f"{folder}{os.sep}", "").replace(str(folder), "the upload")
 
 
-def store_images(
-    service: Service, files: Sequence[Incoming], limits: Limits | None = None
-) -> list[StoredFile]:
+def store_images(here: Context, files: Sequence[Incoming]) -> list[StoredFile]:
     """Store the images among the files and zips, under their names in the upload."""
-    with unpacked(service, files, limits) as folder:
+    with unpacked(here, files) as folder:
         paths = find_images([folder])
         if not paths:
             raise UsageError("the upload holds no file with an image's name, such as part.png")
-        stored = store_files(service, paths)
-        return [StoredFile(without_folder(file.name, folder), file.key) for file in stored]
+        stored = store_files(here.service, paths)
+        return [StoredFile(without_folder(folder, file.name), file.key) for file in stored]
+
+
+def store_one(here: Context, file: Incoming) -> StoredFile:
+    file.require_at_most(here.service.settings.max_image_mb)
+    return StoredFile(file.name or "upload", here.service.storage.put(file.read()))
 
 
 def _remove_abandoned(cache: Path) -> None:

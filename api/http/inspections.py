@@ -21,7 +21,7 @@ from .errors import first_fault
 from .queries import (
     IdempotencyKey,
     Name,
-    Number,
+    OnVersion,
     Parameters,
     RecipeName,
     RecordId,
@@ -45,8 +45,8 @@ class Labels(Parameters):
     captured_at: ZonedTime | None = None
 
 
-class Submission(Labels, Waiting):
-    version: Number | None = Field(None, description="By default the active one.")
+class Submission(Labels, OnVersion):
+    """The query of a request that submits images."""
 
 
 @router.post(

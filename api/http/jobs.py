@@ -1,28 +1,21 @@
-"""Start a job once, and follow, cancel and retry it."""
+"""Follow, cancel and retry jobs."""
 
-import hashlib
-import json
-from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, Field
+from pydantic import Field
 from sqlalchemy import Connection
 
 from ...models.errors import UsageError
-from ...models.store.errors import NotFoundError
-from ...models.store.job_requests import submit_once
 from ...models.store.jobs import OPEN, Job, State, get_job, get_status, list_jobs
-from ...models.store.tables.base import MAX_ID
 from ...workers.control import cancel_job, retry_job
 from ...workers.kinds import KINDS
 from . import answers
 from .access import ADMIN, OPERATOR
 from .answers import Json
 from .context import Context, Here
-from .queries import Parameters, RecordId, Waiting
-from .uploads import Incoming
+from .queries import Id, Parameters, RecordId, Waiting
 from .waiting import outcome
 
 router = APIRouter(prefix="/jobs", tags=["Jobs"])
@@ -37,28 +30,8 @@ STARTS_A_JOB: dict[str, Any] = {
 class JobQuery(Parameters):
     kind: str | None = Field(None, description="By default, all but `inspect`.")
     state: State | None = None
-    before: int | None = Field(None, ge=1, le=MAX_ID, description="Only ids below this.")
+    before: Id | None = Field(None, description="Only ids below this.")
     limit: int = Field(50, ge=1, le=200)
-
-
-async def start_job(
-    request: Request,
-    key: str | None,
-    asked: Sequence[BaseModel],
-    submit: Callable[[], int],
-    files: Sequence[Incoming] = (),
-) -> int:
-    """Call `submit`, unless this very request has been made before under `key`."""
-    if key is None:
-        return await run_in_threadpool(submit)
-
-    def once() -> int:
-        described = [request.scope["path"], *(a.model_dump(exclude={"wait"}) for a in asked)]
-        described += sorted((file.field, file.name, file.digest()) for file in files)
-        digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()
-        return submit_once(request.app.state.context.service.database, key, digest, submit)
-
-    return await run_in_threadpool(once)
 
 
 async def job_answer(here: Context, job_id: int, wait_s: float) -> Json:
@@ -68,15 +41,9 @@ async def job_answer(here: Context, job_id: int, wait_s: float) -> Json:
     return Json({"id": job_id}, 202, headers)
 
 
-def finished_job(connection: Connection, job_id: int, kind: str) -> Job:
-    job = get_job(connection, job_id)
-    if job.kind != kind or job.state is not State.DONE:
-        raise NotFoundError(f"job {job_id} is not a finished job of the kind {kind}")
-    return job
-
-
-def png_response(data: bytes) -> Response:
-    return Response(data, media_type="image/png")
+def progress_of(connection: Connection, job: Job) -> float:
+    """With that of its children."""
+    return get_status(connection, job.id).progress if job.state is State.WAITING else job.progress
 
 
 @router.get("", dependencies=[OPERATOR], response_model=answers.JobPage)
@@ -117,9 +84,7 @@ async def retry(here: Here, id: RecordId, query: Annotated[Waiting, Query()]) ->
 
 
 def _shown(connection: Connection, job: Job) -> dict[str, Any]:
-    if job.state is not State.WAITING:
-        return job.to_json()
-    return job.to_json() | {"progress": get_status(connection, job.id).progress}
+    return job.to_json() | {"progress": progress_of(connection, job)}
 
 
 def _described(connection: Connection, job_id: int) -> dict[str, Any]:

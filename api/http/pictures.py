@@ -17,11 +17,7 @@ router = APIRouter(prefix="/inspections/{id}", tags=["Pictures"], default_respon
 
 _VIEWS = {
     View.THUMBNAIL: (ANYONE, "image/jpeg", "Any role. 320 pixels, with boxes and the verdict."),
-    View.PREVIEW: (
-        ANYONE,
-        "image/jpeg",
-        "Any role. Up to 1280 px, with boxes and the verdict.",
-    ),
+    View.PREVIEW: (ANYONE, "image/jpeg", "Any role. Up to 1280 px, with boxes and the verdict."),
     View.OVERLAY: (ANYONE, "image/png", "Any role. Full size, with heat, boxes and the verdict."),
     View.IMAGE: (OPERATOR, "image/png", "Role `operator`. Upright, at 8 bits."),
     View.HEAT: (OPERATOR, "image/png", "Role `operator`. The image under its heat map."),

@@ -49,12 +49,14 @@ def decoded_text(sent: bytes) -> str:
 ZonedTime = Annotated[datetime, BeforeValidator(_zoned)]
 Name = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
 Number = Annotated[int, Field(ge=1, le=2**31 - 1)]
+Id = Annotated[int, Field(ge=1, le=MAX_ID)]
 RecipeName = Annotated[
     str,
     Path(max_length=MAX_NAME_LENGTH, description="The recipe's name."),
     AfterValidator(lambda name: name.replace(SLASH, "/")),
 ]
-RecordId = Annotated[int, Path(ge=1, le=MAX_ID)]
+RecordId = Annotated[Id, Path()]
+VersionNumber = Annotated[Number, Path()]
 IdempotencyKey = Annotated[
     str | None,
     Header(
@@ -87,6 +89,15 @@ class Parameters(BaseModel):
 
 class Waiting(Parameters):
     wait: float = Field(0, ge=0, le=MAX_WAIT_S, description="Seconds to wait for the outcome.")
+
+
+class OnVersion(Waiting):
+    version: Number | None = Field(None, description="By default the active one.")
+
+
+class NewVersion(Waiting):
+    activate: bool = Field(True, description="Use the new version from then on.")
+    note: Name | None = None
 
 
 class StatisticsQuery(Parameters):

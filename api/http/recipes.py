@@ -5,7 +5,7 @@ from tempfile import TemporaryFile
 from typing import Annotated, Any
 from urllib.parse import quote
 
-from fastapi import APIRouter, Path, Query, Request
+from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import Field
@@ -21,12 +21,11 @@ from . import answers
 from .access import ADMIN, OPERATOR
 from .answers import Json, binary
 from .context import Here
-from .queries import Parameters, RecipeName
+from .queries import Parameters, RecipeName, VersionNumber
 from .uploads import receive_dataset, upload_body
 
 router = APIRouter(prefix="/recipes", tags=["Recipes"])
 
-VersionNumber = Annotated[int, Path(ge=1, le=2**31 - 1)]
 Admin = Annotated[Token, ADMIN]
 _VERSION = "/{recipe}/versions/{version}"
 _BLOCK_BYTES = 1 << 20

@@ -9,9 +9,8 @@ from pydantic import Field
 
 from ...models.store import quality
 from ...models.store.periods import Step, zone_named
-from ...models.store.results import MAX_PAGE, Filter, find_results, stream_results
+from ...models.store.results import MAX_PAGE, find_results, stream_results
 from ...models.store.spreadsheet import csv_lines
-from ...workers.service import Service
 from . import answers
 from .access import ANYONE, OPERATOR
 from .answers import Json, binary
@@ -53,13 +52,9 @@ def list_inspections(here: Here, query: Annotated[PageQuery, Query()]) -> Json:
 )
 def export_inspections(here: Here, query: Annotated[ResultQuery, Query()]) -> StreamingResponse:
     """Role `operator`. Every match, newest first, streamed."""
-    return csv_response(here.service, query.to_filter())
-
-
-def csv_response(service: Service, wanted: Filter) -> StreamingResponse:
-    """It reads the first rows at once, so that a bad filter is refused and not half answered."""
-    lines = csv_lines(stream_results(service.database, wanted))
+    lines = csv_lines(stream_results(here.service.database, query.to_filter()))
     headers = {"Content-Disposition": 'attachment; filename="inspections.csv"'}
+    # The first rows are read now, so that a bad filter is refused and not half answered.
     return StreamingResponse(chain([next(lines)], lines), media_type="text/csv", headers=headers)
 
 

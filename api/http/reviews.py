@@ -4,14 +4,13 @@ from datetime import datetime
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from ...models.store import reviews
 from ...models.store.results import get_results
 from ...models.store.review_queue import Why, review_queue
 from ...models.store.reviews import MAX_BOXES, Decision
-from ...models.store.tables.base import MAX_ID
 from ...models.store.tokens import Token
 from ...workers.improvement import submit_improvement
 from ...workers.inspection import inspecting_version
@@ -20,21 +19,22 @@ from . import answers
 from .access import ADMIN, OPERATOR
 from .answers import Json
 from .context import Here
-from .jobs import STARTS_A_JOB, job_answer, start_job
-from .learning import OnVersion
+from .jobs import STARTS_A_JOB
 from .queries import (
-    IdempotencyKey,
+    Id,
     Name,
     Number,
+    OnVersion,
     Parameters,
     RecipeName,
     RecordId,
     StatisticsQuery,
 )
+from .starting import Start
 
 router = APIRouter(tags=["Reviews"])
 
-Ids = Annotated[list[Annotated[int, Field(ge=1, le=MAX_ID)]], Field(max_length=20_000)]
+Ids = Annotated[list[Id], Field(max_length=20_000)]
 Latest = Annotated[
     int, Field(ge=0, le=MAX_LATEST, description="Recent parts to replay beside the reviewed ones.")
 ]
@@ -126,12 +126,11 @@ def list_reviews(here: Here, id: RecordId) -> Json:
 
 @router.post("/recipes/{recipe}/improvements", dependencies=[ADMIN], **STARTS_A_JOB)
 async def improve(
-    request: Request,
     here: Here,
+    start: Start,
     recipe: RecipeName,
     query: Annotated[OnVersion, Query()],
     body: Improvement | None = None,
-    idempotency_key: IdempotencyKey = None,
 ) -> Json:
     """Role `admin`. Build an inactive version from the reviews, and replay stored images.
 
@@ -140,22 +139,15 @@ async def improve(
     asked = body or Improvement.model_validate({})
     version = await here.run(inspecting_version, here.service, recipe, query.version)
     submit = partial(submit_improvement, here.service, version, **asked.model_dump())
-    job_id = await start_job(request, idempotency_key, [query, asked], submit)
-    return await job_answer(here, job_id, query.wait)
+    return await start.job(query, asked, submit)
 
 
 @router.post("/recipes/{recipe}/replays", dependencies=[ADMIN], **STARTS_A_JOB)
 async def replay(
-    request: Request,
-    here: Here,
-    recipe: RecipeName,
-    query: Annotated[OnVersion, Query()],
-    body: Replay,
-    idempotency_key: IdempotencyKey = None,
+    here: Here, start: Start, recipe: RecipeName, query: Annotated[OnVersion, Query()], body: Replay
 ) -> Json:
     """Role `admin`. Which stored images another version would judge differently."""
     version = await here.run(inspecting_version, here.service, recipe, query.version)
     other = await here.run(inspecting_version, here.service, recipe, body.other)
     submit = partial(submit_comparison, here.service, version, other, latest=body.latest)
-    job_id = await start_job(request, idempotency_key, [query, body], submit)
-    return await job_answer(here, job_id, query.wait)
+    return await start.job(query, body, submit)

@@ -1,8 +1,10 @@
 import io
 
 import pytest
+from sparsight.api.http.context import Context
 from sparsight.api.http.folders import unpacked
 from sparsight.api.http.uploads import Incoming
+from sparsight.workers.admission import Limits
 
 
 def _done(response):
@@ -129,5 +131,6 @@ def test_a_damaged_zip_is_named_as_such(api, zipped, good):
 )
 def test_a_zips_outer_folder_is_dropped_unless_it_names_a_type(api, zipped, names, top):
     data = zipped(dict.fromkeys(names, b"x"))
-    with unpacked(api.service, [Incoming("", "", len(data), io.BytesIO(data))]) as folder:
+    files = [Incoming("", "", len(data), io.BytesIO(data))]
+    with unpacked(Context(api.service, Limits()), files) as folder:
         assert {path.name for path in folder.iterdir()} == top

@@ -36,6 +36,19 @@ def test_every_operation_checks_the_role(api):
             assert api.admin.request(method, url).status_code in (200, 404, 422), name
 
 
+def test_the_document_names_every_field_of_an_answer(api, good):
+    schemas = api.stranger.get(f"{api.url}/openapi.json").json()["components"]["schemas"]
+    inspection = api.inspect(good)
+    for name, path in (
+        ("Inspection", f"/inspections/{inspection['id']}"),
+        ("Job", f"/jobs/{inspection['id']}"),
+        ("History", "/recipes/part"),
+        ("Version", "/recipes/part/versions/1"),
+        ("Yield", "/statistics/yield"),
+    ):
+        assert api.admin.get(path).json().keys() == schemas[name]["properties"].keys(), name
+
+
 def test_a_revoked_or_expired_token_stops_working_at_once(api):
     def status(secret):
         return api.stranger.get(
