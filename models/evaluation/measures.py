@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any, Protocol
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from ..detection.records import Inspection, Verdict
 from ..errors import ImageError
@@ -67,13 +68,10 @@ class Measurement:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Measurement":
-        if pixels := data["pixels"]:
-            histograms = {
-                key: Histogram(pixels[key]["first_bin"], tuple(pixels[key]["counts"]))
-                for key in ("background", "defect", "overlap")
-            }
-            pixels = PixelMeasurement(**{**pixels, **histograms})
-        return cls(**{**data, "pixels": pixels})
+        return _FROM_JSON.validate_python(data)
+
+
+_FROM_JSON = TypeAdapter(Measurement)
 
 
 @dataclass(frozen=True)

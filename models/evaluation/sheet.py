@@ -13,6 +13,7 @@ from ..imaging.overlay import BLACK, BLUE, ORANGE, WHITE, draw_heat, resize_peak
 from .measures import Explained, Measurement
 
 _PAPER: Colour = (24, 26, 30)
+_COLUMNS = 3
 _PANEL_PX, _GAP_PX, _TEXT_PX, _LINE_PX = 300, 12, 15, 21
 _TILE_SHAPE = (_PANEL_PX + 2 * _LINE_PX + _GAP_PX, 2 * _PANEL_PX + 4 + _GAP_PX)
 _LEGEND = (
@@ -44,10 +45,10 @@ def worst_misses(measurements: Sequence[Measurement], count: int = 12) -> list[i
     return sorted(range(len(measurements)), key=badness, reverse=True)[:count]
 
 
-def draw_sheet(entries: Iterable[SheetEntry], *, columns: int = 3) -> np.ndarray:
+def draw_sheet(entries: Iterable[SheetEntry]) -> np.ndarray:
     """uint8 RGB. Given a generator, only one full-size image is in memory at a time."""
     tiles = list(map(_draw_tile, entries))
-    columns = max(1, min(columns, len(tiles)))
+    columns = max(1, min(_COLUMNS, len(tiles)))
     height, width = _TILE_SHAPE
     legend = text_plate(
         _LEGEND,

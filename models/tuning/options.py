@@ -85,8 +85,7 @@ class TuningOptions:
 
         A calibrated map can score well there by losing its pixel stage, and small defects with it.
         """
-        printed = recipe.method in (Method.PAPER, Method.ORIGINAL)
-        return self.max_sparsity or recipe.max_sparsity / (1 if printed else 2)
+        return self.max_sparsity or recipe.max_sparsity / (1 if recipe.method.as_printed else 2)
 
     def settled(self, recipe: Options) -> "TuningOptions":
         """These options with the recipe's values in place of those that were left to it."""

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from ..detection.options import Options
 from .options import TuningOptions
 from .records import Candidate, Rule, Trial, best_of
@@ -57,7 +59,10 @@ class Search:
         return [replace(self.fixed, cut=int(value)) for value in self._values()]
 
     def after(self, accuracies: Sequence[float]) -> "Search":
-        """The next state, given the mean accuracy of each of `candidates`."""
+        """Algorithm 2's loop, given the mean accuracy of each of `candidates`.
+
+        It narrows the interval to the best two, or else returns to Algorithm 1.
+        """
         trials = [Trial(*pair) for pair in zip(self.candidates, accuracies, strict=True)]
         # The sort is stable, so a tie goes to the lower value.
         top = sorted(range(len(trials)), key=lambda index: -accuracies[index])[:2]
@@ -71,7 +76,7 @@ class Search:
             and (low, high) != (values[0], values[-1])
         ):
             return replace(self, low=low, high=high, narrowings=self.narrowings + 1, leader=leader)
-        if self.varies_sparsity:
+        if self.varies_sparsity:  # Algorithm 1, line 5: η next, at the λ that was found
             return self._call(leader.candidate, *self.cuts, varies_sparsity=False)
         return self._end_iteration(leader)
 
@@ -80,17 +85,10 @@ class Search:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Search":
-        def candidate(held: Mapping[str, Any]) -> Candidate:
-            return Candidate(Rule(held["rule"]), held["sparsity"], held["cut"])
-
-        values = {**data, "fixed": candidate(data["fixed"])}
-        values |= {name: tuple(data[name]) for name in ("sparsities", "cuts")}
-        for name in ("leader", "best"):
-            if data[name] is not None:
-                values[name] = Trial(candidate(data[name]["candidate"]), data[name]["accuracy"])
-        return cls(**values)
+        return _FROM_JSON.validate_python(data)
 
     def _values(self) -> list[float]:
+        """Algorithm 2, line 5: N + 1 evenly spaced values, less any that repeat."""
         span = self.high - self.low
         spaced = [self.low + step / self.steps * span for step in range(self.steps + 1)]
         if self.varies_sparsity:
@@ -106,8 +104,10 @@ class Search:
         return replace(fresh, varies_sparsity=varies_sparsity)
 
     def _end_iteration(self, found: Trial) -> "Search":
+        """Algorithm 1's loop: go round again, or end with the better of the last two pairs."""
         gain = found.accuracy - (self.best.accuracy if self.best else 0.0)
-        best, top = self.best if self.best and gain < 0 else found, self.reach
+        best = self.best if self.best and gain < 0 else found
+        top = self.reach
         beyond = top > self.cuts[1]
         if gain > self.tolerance and self.iteration < self.max_rounds and not beyond:
             following = self._call(found.candidate, *self.sparsities, varies_sparsity=True)
@@ -118,8 +118,11 @@ class Search:
         return replace(self, best=best, finished=True)
 
 
+_FROM_JSON = TypeAdapter(Search)
+
+
 def start_searches(recipe: Options, options: TuningOptions) -> tuple[Search, ...]:
-    """Step 1 of Algorithm 1, once for each rule that is to be tried."""
+    """Algorithm 1, line 1, once for each rule that is to be tried."""
     sparsities = (options.min_sparsity, options.top_sparsity(recipe))
     top = options.top_regions(recipe)
 
