@@ -64,9 +64,8 @@ def run_worker(
     # The pool already has a process per core.
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
     configure_logs()
-    # Their advice is for Celery's own command line, and for settings that are deliberate here.
-    for category in (SecurityWarning, CPendingDeprecationWarning):
-        warnings.simplefilter("ignore", category)
+    # Its advice is for Celery's own command line.
+    warnings.simplefilter("ignore", SecurityWarning)
     with Service(settings) as service, background(service):
         service.broker.app.conf.update(
             sparsight_worker_name=service.name, sparsight_configure_logs=configure_logs
@@ -83,6 +82,8 @@ def run_worker(
             without_mingle=True,
             without_gossip=True,
         )
+        # About a setting that is deliberate here. Building the worker turns this warning on.
+        warnings.simplefilter("ignore", CPendingDeprecationWarning)
         _retry_crashes_at_once(service)
         asked_to_stop = _hand_back_on_stop(service)
 

@@ -114,6 +114,7 @@ def test_a_worker_leaves_a_connection_to_redis_that_has_fallen_silent(site, redi
         job_id = service.submit(NewJob("inspect", {"key": None, "error": "unreadable"}))
         # Left to Celery's defaults, the worker would stand idle for 50 s.
         assert wait_for_job(service, job_id, timeout_s=30).error == "unreadable"
+        assert "Warning" not in worker.output
         worker.kill()
         relays.shutdown()
     for end in silenced:
