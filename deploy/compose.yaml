@@ -10,8 +10,8 @@ x-sparsight: &sparsight
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   stop_grace_period: 60s
-  # A volume and not memory, because large uploads pass through /tmp.
-  volumes: ["home:/var/lib/sparsight", "scratch:/tmp"]
+  volumes: ["home:/var/lib/sparsight"]
+  tmpfs: [/tmp]
   logging: &logging
     driver: local
   depends_on:
@@ -83,6 +83,5 @@ services:
 
 volumes:
   home:
-  scratch:
   redis:
   postgres:
