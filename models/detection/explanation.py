@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import ImageError
 from .frame import UNLIKE, FrameFigures
-from .grids import resample
+from .grids import inverse, resample
 from .heat import heat_map, quantise
 from .merging import length
 from .model import Layer, cells_of
@@ -102,7 +102,7 @@ class Explanation:
         return np.rint(picture).astype(self._view.fine.dtype)
 
     def _in_image(self, canvas: np.ndarray) -> np.ndarray:
-        matrix = np.linalg.inv(self._view.to_image @ self._view.matrix)
+        matrix = inverse(self._view.to_image @ self._view.matrix)
         return resample(canvas, matrix, self._view.image_shape)
 
     def _judge(self) -> Inspection:

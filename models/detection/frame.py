@@ -45,8 +45,8 @@ class FrameFigures:
     def of(cls, viewer: Viewer, view: View) -> "FrameFigures":
         roi = viewer.roi_on(viewer.small_shape)
         grey = view.raw[::2, ::2].ravel() if roi is None else view.raw[roi]
-        mean, deviation = float(grey.mean()), float(grey.std())
-        whole_mean, whole_deviation = (each.item() for each in cv2.meanStdDev(view.raw))
+        mean, deviation = _moments(grey)
+        whole_mean, whole_deviation = _moments(view.raw)
         variation = max(whole_deviation, _PLAIN_CONTRAST * whole_mean)
         image, scale = view.unscaled, viewer.format.white * (variation + 1e-3)
         rows = image[:: -(-len(image) // _SAMPLED_LINES)]
@@ -54,7 +54,7 @@ class FrameFigures:
         return cls(
             mean,
             deviation / (mean + 0.01),
-            float(np.mean(grey > 0.98)),
+            np.count_nonzero(grey > 0.98) / grey.size,
             (_steepest(rows) / scale, _steepest(columns) / scale),
             _layout(viewer, view.raw, roi),
             _unseen(viewer, view),
@@ -129,8 +129,13 @@ def _layout(viewer: Viewer, grey: np.ndarray, roi: np.ndarray | None) -> np.ndar
 def _is_plain(viewer: Viewer, where: np.ndarray | tuple[slice, slice]) -> bool:
     if viewer.reference is None:
         return False
-    usual = viewer.typical[where]
-    return bool(usual.std() < _PLAIN_CONTRAST * usual.mean())
+    mean, deviation = _moments(viewer.typical[where])
+    return deviation < _PLAIN_CONTRAST * mean
+
+
+def _moments(values: np.ndarray) -> tuple[float, float]:
+    mean, deviation = cv2.meanStdDev(values)
+    return mean.item(), deviation.item()
 
 
 def _unseen(viewer: Viewer, view: View) -> str | None:
@@ -153,7 +158,7 @@ def _unseen(viewer: Viewer, view: View) -> str | None:
 
 
 def _steepest(lines: np.ndarray) -> float:
-    grey = to_grey(np.ascontiguousarray(lines)).astype(np.float32)
-    slopes = np.abs(grey[:, 2:] - grey[:, :-2]).ravel()
-    count = max(len(slopes) // 200, 4)
-    return float(np.partition(slopes, -count)[-count:].mean())
+    grey = to_grey(np.ascontiguousarray(lines))
+    # On such small integers a stable sort is a radix sort, and quicker than a partition.
+    slopes = np.sort(cv2.absdiff(grey[:, 2:], grey[:, :-2]), axis=None, kind="stable")
+    return float(slopes[-max(len(slopes) // 200, 4) :].mean())

@@ -47,6 +47,11 @@ def resample(image: np.ndarray, matrix: np.ndarray, shape: tuple[int, ...]) -> n
     )
 
 
+def inverse(matrix: np.ndarray) -> np.ndarray:
+    """Many times quicker than numpy's."""
+    return cv2.invert(matrix)[1]
+
+
 def enlargement(step_x: float, step_y: float) -> np.ndarray:
     """The 3×3 matrix from a grid of cells, each step_x × step_y pixels, to those pixels."""
     return np.array([[step_x, 0, (step_x - 1) / 2], [0, step_y, (step_y - 1) / 2], [0, 0, 1]])

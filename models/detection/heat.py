@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from .grids import resample
+from .grids import inverse, resample
 from .model import Layer, Source
 from .view import View, Viewer
 
@@ -33,9 +33,9 @@ def heat_map(viewer: Viewer, view: View, layers: Sequence[Layer]) -> np.ndarray:
     if viewer.fine_roi is not None:
         fused *= viewer.fine_roi
     fine_to_image = view.to_image @ view.matrix @ viewer.from_fine
-    heat = resample(fused, np.linalg.inv(fine_to_image), view.image_shape)
+    heat = resample(fused, inverse(fine_to_image), view.image_shape)
     if margin is not None:
-        cv2.max(heat, resample(margin, np.linalg.inv(viewer.from_fine), view.image_shape), dst=heat)
+        cv2.max(heat, resample(margin, inverse(viewer.from_fine), view.image_shape), dst=heat)
     return heat
 
 

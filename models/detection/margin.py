@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numba import njit
 
-from .grids import covered_spans, to_grey
+from .grids import covered_spans, inverse, to_grey
 from .view import View, Viewer
 
 _LEAST_CONTRAST = 10.0
@@ -20,11 +20,15 @@ _ZONES = 8
 
 def margin_spots(viewer: Viewer, view: View, limits: np.ndarray) -> np.ndarray | None:
     """Each spot's contrast over its zone's limit, on the unaligned image at the fine scale."""
-    to_canvas = np.linalg.inv(viewer.from_fine) @ np.linalg.inv(view.matrix) @ viewer.from_fine
-    known = covered_spans(to_canvas, view.levels[-1].shape, viewer.fine_shape, inset_px=1)
-    contrast, spots = _spots(viewer, view.levels[-1], known)
-    contrast[spots] /= limits[_zones(spots, contrast.shape)]
-    return contrast if len(spots[0]) else None
+    image = view.levels[-1]
+    to_canvas = inverse(view.matrix @ viewer.from_fine) @ viewer.from_fine
+    known = covered_spans(to_canvas, image.shape, viewer.fine_shape, inset_px=1)
+    spots, contrasts = _spots(viewer, image, known)
+    if not len(contrasts):
+        return None
+    shares = np.zeros(image.shape[:2], np.float32)
+    shares[spots] = contrasts / limits[_zones(spots, image.shape)]
+    return shares
 
 
 def border_contrasts(viewer: Viewer, view: View) -> np.ndarray:
@@ -33,9 +37,9 @@ def border_contrasts(viewer: Viewer, view: View) -> np.ndarray:
     rim = max(round(_BORDER_SHARE * min(height, width)), 2)
     known = np.zeros((height, 2), np.int64)
     known[rim:-rim] = (rim, width - rim)
-    contrast, spots = _spots(viewer, view.fine, known)
+    spots, contrasts = _spots(viewer, view.fine, known)
     strongest = np.zeros((_ZONES, _ZONES), np.float32)
-    np.maximum.at(strongest, _zones(spots, contrast.shape), contrast[spots])
+    np.maximum.at(strongest, _zones(spots, view.fine.shape), contrasts)
     return strongest
 
 
@@ -51,23 +55,20 @@ def _zones(spots: tuple[np.ndarray, ...], shape: tuple[int, ...]) -> tuple[np.nd
 
 def _spots(
     viewer: Viewer, image: np.ndarray, known: np.ndarray
-) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
-    """A map of contrasts outside the `known` spans, and the rows and columns where it has any."""
+) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
+    """The rows and columns of the spots outside the `known` spans, and their contrasts."""
     levels = viewer.format.white / 255
-    contrast = np.zeros(image.shape[:2], np.float32)
     grey = np.require(to_grey(image), requirements=("C", "W"))
-    found = _ring_contrast(grey, known, 0.6 * _LEAST_CONTRAST * levels, contrast)
-    spots = np.unravel_index(found, contrast.shape)
-    contrast[spots] /= levels
-    return contrast, spots
+    found, contrasts = _ring_contrast(grey, known, 0.6 * _LEAST_CONTRAST * levels)
+    return np.unravel_index(found, grey.shape), contrasts / levels
 
 
 @njit(nogil=True, cache=True)
 def _ring_contrast(
-    grey: np.ndarray, known: np.ndarray, least: float, out: np.ndarray
-) -> np.ndarray:
+    grey: np.ndarray, known: np.ndarray, least: float
+) -> tuple[np.ndarray, np.ndarray]:
     height, width = grey.shape
-    found = [np.int64(0) for _ in range(0)]
+    found, contrasts = [np.int64(0) for _ in range(0)], [np.float32(0) for _ in range(0)]
     for y in range(height):
         for start, stop in ((0, known[y, 0]), (known[y, 1], np.int64(width))):
             for x in range(start, min(stop, width)):
@@ -86,6 +87,6 @@ def _ring_contrast(
                                 break
                     strongest = max(strongest, above, below)
                 if strongest >= least:
-                    out[y, x] = strongest
+                    contrasts.append(np.float32(strongest))
                     found.append(y * width + x)
-    return np.array(found)
+    return np.array(found), np.array(contrasts)

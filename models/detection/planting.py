@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .grids import shrink
+from .grids import inverse, shrink
 from .heat import to_image
 from .model import Model, Source, cells_of
 from .painters import Painter, scratch, spot, stain
@@ -75,10 +75,10 @@ class _Trial:
             code = model.pixels.dictionary.code(x, self._options.sparsity, index)
             highest = {source: np.zeros(len(corners)) for source in Source}
             for layer in model.pixel_layers(view, code) + model.other_layers(view, index):
-                inverse = np.linalg.inv(to_image(viewer, view, layer))
-                reach = 1 + round(0.5 * size_px * np.hypot(*inverse[0, :2]))
+                back = inverse(to_image(viewer, view, layer))
+                reach = 1 + round(0.5 * size_px * np.hypot(*back[0, :2]))
                 for number, corner in enumerate(corners):
-                    x, y = (inverse @ (*(corner + size_px / 2), 1))[:2].round().astype(int)
+                    x, y = (back @ (*(corner + size_px / 2), 1))[:2].round().astype(int)
                     near = tuple(slice(max(c - reach, 0), max(c + reach + 1, 0)) for c in (y, x))
                     peak = layer.values[near].max(initial=0) / layer.limit
                     highest[layer.source][number] = max(highest[layer.source][number], peak)

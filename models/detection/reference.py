@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import UsageError
 from .alignment import Aligner
-from .grids import covered_spans, placement, pyramid, resample, shrink, span_mask, to_grey
+from .grids import covered_spans, inverse, placement, pyramid, resample, shrink, span_mask, to_grey
 from .intake import Format
 from .options import Options
 from .records import Pose
@@ -48,7 +48,7 @@ def fit_reference(viewer: Viewer, sample: Sequence[np.ndarray]) -> Viewer:
     aligned = match >= _LEAST_MATCH
     poses = [pose if aligned else Pose() for pose, _ in found]
     middle = Pose(*np.median([(p.shift_x_px, p.shift_y_px, p.turn_deg) for p in poses], axis=0))
-    recentre = np.linalg.inv(placement(middle, viewer.canvas, viewer.canvas))
+    recentre = inverse(placement(middle, viewer.canvas, viewer.canvas))
 
     total, weight = np.zeros(first.shape, np.float32), np.zeros(viewer.canvas, np.float32)
     levels = [max(float(np.mean(image[::8, ::8])), 1.0) for image in sample]

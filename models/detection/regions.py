@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from .bands import magnitude
-from .grids import resample
+from .grids import inverse, resample
 from .heat import to_image
 from .merging import length, reconcile
 from .model import Layer, Source
@@ -26,7 +26,7 @@ class _Placement:
     """One grid's place on another of `shape`. In plain floats, as a frame can hold many specks."""
 
     def __init__(self, matrix: np.ndarray, shape: tuple[int, int]) -> None:
-        self._there, self._back = matrix[:2].tolist(), np.linalg.inv(matrix)[:2].tolist()
+        self._there, self._back = matrix[:2].tolist(), inverse(matrix)[:2].tolist()
         self._shape = shape
 
     def carry(self, values: np.ndarray, left: int, top: int) -> tuple[np.ndarray, Window]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numba import njit
 
-from .grids import covered_spans, resample, translation
+from .grids import covered_spans, inverse, resample, translation
 from .lighting import axis, gain_surface, row_gains
 from .sparse_code import SparseCoder
 from .view import View, Viewer
@@ -107,7 +107,7 @@ def as_atom(viewer: Viewer, view: View, *, whole: bool) -> np.ndarray:
     to_canvas = np.eye(3) if whole else viewer.from_fine
     spans = covered_spans(view.matrix @ to_canvas, shape, view.image_shape)
     white, channels = viewer.format.white, seen.size // (shape[0] * shape[1])
-    from_small = np.linalg.inv(viewer.from_grid(viewer.small_shape)) @ to_canvas
+    from_small = inverse(viewer.from_grid(viewer.small_shape)) @ to_canvas
     typical = resample(viewer.reference * np.float32(white), from_small, shape)
     atom = np.empty_like(seen)
     rows = (each.reshape(shape[0], -1) for each in (_read_only(seen), typical, atom))

@@ -10,7 +10,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from .grids import placement
+from .grids import inverse, placement
 from .lighting import gain_surface
 from .records import Pose
 from .view import View, Viewer
@@ -43,7 +43,7 @@ def reshoot(viewer: Viewer, image: np.ndarray, original: View, which: int) -> It
             reach_px = min(shape[1], 2 * shape[0])
             turn *= min(2 * min(shape[:2]) / max(shape[:2]), 1)
             pose = Pose(x * reach_px + 0.37 * number, y * reach_px + 0.61 * number, turn)
-            matrix = placement(pose, viewer.canvas, shape) @ np.linalg.inv(original.matrix)
+            matrix = placement(pose, viewer.canvas, shape) @ inverse(original.matrix)
             moved = cv2.warpAffine(
                 image, matrix[:2], shape[1::-1], None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE
             )

@@ -16,6 +16,7 @@ from .alignment import Aligner
 from .grids import (
     covered_spans,
     enlargement,
+    inverse,
     placement,
     pyramid,
     resample,
@@ -157,7 +158,7 @@ class Viewer:
         levels = pyramid(image) if self.aligner or self.fine_level else [image]
         pose, match = self.aligner.locate(levels, self.good_match) if self.aligner else (Pose(), 1)
         matrix = placement(pose, self.canvas, image.shape)
-        on_fine = np.linalg.inv(self.from_fine) @ matrix @ self.from_fine
+        on_fine = inverse(self.from_fine) @ matrix @ self.from_fine
         source = levels[self.fine_level]
         still = pose == Pose() and image.shape[:2] == self.canvas
         fine = source if still else resample(source, on_fine, self.fine_shape)
