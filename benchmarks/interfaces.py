@@ -29,7 +29,7 @@ from harness.feeding import judged
 from harness.processes import cpu_s
 from harness.stations import SIZES, Station, station
 
-LIBRARIES = "celery.apps.worker, cv2, fsspec, highspy, numba, pydantic_settings, sqlalchemy, typer"
+LIBRARIES = "celery.worker, cv2, highspy, numba, pydantic_settings, sqlalchemy, typer"
 FILES = {"256": 2000, "5MP": 100, "50MP": 8}
 ROWS = {
     "inspect": "256:grey:clean 256:grey:specks 5MP:grey:clean 5MP:grey:specks 5MP:colour:clean "

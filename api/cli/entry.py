@@ -59,4 +59,5 @@ def main() -> NoReturn:
     if sum(not thread.daemon for thread in threading.enumerate()) > 1:
         # All is committed by now. Python's own exit would wait for a cancelled job's thread.
         os._exit(code)
+    gc.freeze()  # or exiting searches every object several times, for a quarter of a second
     sys.exit(code)
