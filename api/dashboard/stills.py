@@ -33,13 +33,13 @@ Position = Annotated[int, Path(ge=0)]
 
 
 @router.get(f"{_VERSION}/images/{{position}}", dependencies=[OPERATOR])
-def training_thumbnail(
+async def training_thumbnail(
     here: Here, recipe: RecipeName, version: VersionNumber, position: Position
 ) -> Response:
-    images = _trained(here, recipe, version)[1]
+    _, images = await run_in_threadpool(_trained, here, recipe, version)
     if position >= len(images):
         raise NotFoundError(f"version {version} has no training image {position}")
-    return picture_response(here.pictures.thumbnail(images[position]))
+    return picture_response(await here.draw(here.pictures.thumbnail, images[position]))
 
 
 @router.get(f"{_VERSION}/still", dependencies=[OPERATOR])

@@ -9,11 +9,13 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Depends, Request
 
 from ...workers.admission import Gate, Limits
-from ...workers.pictures import Pictures
+from ...workers.pictures import Picture, Pictures
 from ...workers.service import Service
 
 T = TypeVar("T")
 _LINE_THREADS = 12
+# Many, so that a picture from the cache seldom waits behind those that are still to be drawn.
+_PICTURE_THREADS = 40
 
 
 class Context:
@@ -27,14 +29,20 @@ class Context:
         self.stop_by_s = math.inf
         """Once the server is stopping, when requests that wait must answer."""
         self._line_threads = ThreadPoolExecutor(_LINE_THREADS, "line")
+        self._picture_threads = ThreadPoolExecutor(_PICTURE_THREADS, "picture")
 
     async def run(self, work: Callable[..., T], *arguments: Any) -> T:
         """Short blocking work, on threads that galleries and exports cannot crowd out."""
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._line_threads, work, *arguments)
 
+    async def draw(self, picture: Callable[..., Picture], *arguments: Any) -> Picture:
+        """Pictures are drawn one at a time, so they queue on threads that nothing else needs."""
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._picture_threads, picture, *arguments)
+
     async def read(self, query: Callable[..., T], *arguments: Any) -> T:
-        """`query(connection, *arguments)` on one of those threads."""
+        """`query(connection, *arguments)` on one of the threads of `run`."""
 
         def work() -> T:
             with self.service.database.read() as connection:

@@ -1,9 +1,10 @@
 """An inspection's image, and the pictures drawn from it."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Response
+from fastapi.concurrency import run_in_threadpool
 
 from ...models.store.errors import NotFoundError
 from ...models.store.results import Result, get_results
@@ -30,15 +31,14 @@ def picture_response(picture: Picture) -> Response:
     return Response(picture.data, media_type=picture.media_type, headers=headers)
 
 
-def _result(here: Context, id: int) -> Result:
-    with here.service.database.read() as connection:
-        return get_results(connection, [id])[0]
+async def _result(here: Context, id: int) -> Result:
+    return (await here.read(get_results, [id]))[0]
 
 
-def _showing(view: View) -> Callable[..., Response]:
-    def show(here: Here, id: RecordId) -> Response:
-        result = _result(here, id)
-        response = picture_response(here.pictures.of(result, view))
+def _showing(view: View) -> Callable[..., Awaitable[Response]]:
+    async def show(here: Here, id: RecordId) -> Response:
+        result = await _result(here, id)
+        response = picture_response(await here.draw(here.pictures.of, result, view))
         if result.score is None:  # its picture changes once it has a verdict
             del response.headers["Cache-Control"]
         return response
@@ -58,16 +58,16 @@ for _view, (_role, _media_type, _text) in _VIEWS.items():
 
 
 @router.get("/regions/{position}/crop", dependencies=[ANYONE], responses=binary("image/png"))
-def get_crop(here: Here, id: RecordId, position: Annotated[int, Path(ge=0)]) -> Response:
+async def get_crop(here: Here, id: RecordId, position: Annotated[int, Path(ge=0)]) -> Response:
     """Any role. A region with a rim around it; `position` is its index in `regions`."""
-    return picture_response(here.pictures.crop(_result(here, id), position))
+    return picture_response(await here.draw(here.pictures.crop, await _result(here, id), position))
 
 
 @router.get("/original", dependencies=[OPERATOR], responses=binary("application/octet-stream"))
-def get_original(here: Here, id: RecordId) -> Response:
+async def get_original(here: Here, id: RecordId) -> Response:
     """Role `operator`. The very bytes that were submitted."""
-    if (key := _result(here, id).image_key) is None:
+    if (key := (await _result(here, id)).image_key) is None:
         raise NotFoundError(f"the image of inspection {id} is not kept")
     headers = {"Content-Disposition": f'attachment; filename="inspection-{id}"'}
-    data = here.service.storage.get(key)
+    data = await run_in_threadpool(here.service.storage.get, key)
     return Response(data, media_type="application/octet-stream", headers=headers)

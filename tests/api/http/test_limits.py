@@ -1,13 +1,15 @@
 """The stated limits that need a server of their own, and races between requests."""
 
 import socket
+import threading
 import zipfile
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from sparsight.api.http import uploads
 from sparsight.models.store.errors import ConflictError
 from sparsight.models.store.inspections import Origin
+from sparsight.workers import pictures
 from sparsight.workers.admission import Gate, Limits, Offer
 
 from harness.inspecting import all_results
@@ -41,6 +43,30 @@ def test_uploads_at_once_and_stalled_ones_are_limited(service, served, add_recip
         with stalled_upload(api) as connection:
             assert connection.recv(12) == b"HTTP/1.1 408"
         assert api.count() == 0
+
+
+@pytest.mark.parametrize("view", ["thumbnail", "regions/0/crop"])
+def test_a_queue_for_pictures_holds_up_nothing_else(api, bad, monkeypatch, view):
+    path = f"/api/v1/inspections/{api.inspect(bad)['id']}/{view}"
+    waiting, release, cached = [], threading.Event(), pictures.Pictures._cached
+
+    def slowly(*arguments):
+        waiting.append(True)
+        release.wait(60)
+        return cached(*arguments)
+
+    monkeypatch.setattr(pictures.Pictures, "_cached", slowly)
+    host, port = api.url.removeprefix("http://").split(":")
+    head = f"Host: {host}\r\nAuthorization: {api.line.headers['Authorization']}"
+    with ExitStack() as stack:
+        stack.callback(release.set)
+        viewers = [stack.enter_context(socket.create_connection((host, port))) for _ in range(50)]
+        for viewer in viewers:
+            viewer.sendall(f"GET {path} HTTP/1.1\r\n{head}\r\n\r\n".encode())
+        wait_until(lambda: len(waiting) >= 40)
+        assert api.admin.get("/recipes", timeout=20).status_code == 200
+        release.set()
+        assert {viewer.recv(12) for viewer in viewers} == {b"HTTP/1.1 200"}
 
 
 def test_too_many_files_are_refused_however_they_come(service, served, zipped, monkeypatch):
