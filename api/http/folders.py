@@ -137,7 +137,7 @@ def store_images(here: Context, files: Sequence[Incoming]) -> list[StoredFile]:
 
 def store_one(here: Context, file: Incoming) -> StoredFile:
     file.require_at_most(here.service.settings.max_image_mb)
-    return StoredFile(file.name or "upload", here.service.storage.put(file.read()))
+    return StoredFile(file.name or "upload", here.service.take_in(file.read()))
 
 
 def _remove_abandoned(cache: Path) -> None:
