@@ -85,13 +85,7 @@ class Options:
         return cls(method=chosen, **values)
 
     def __post_init__(self) -> None:
-        for name, (kind, low, high) in _RANGES.items():
-            value = getattr(self, name)
-            if value is None:
-                continue
-            if not (isinstance(value, (int, kind)) and low <= value <= high):
-                number = "a whole number" if kind is int else "a number"
-                raise UsageError(f"{name} must be {number} from {low} to {high}, not {value!r}")
+        require_ranges(self, _RANGES)
         if self.min_size_px > self.max_size_px:
             raise UsageError(
                 f"min_size_px {self.min_size_px} is above max_size_px {self.max_size_px}"
@@ -143,7 +137,10 @@ _DEFAULTS: dict[Method, dict[str, Any]] = {
     Method.ORIGINAL: {"resolution": 64, "sparsity": 0.1},
 }
 
-_RANGES: dict[str, tuple[type, float, float]] = {
+Ranges = dict[str, tuple[type, float, float]]
+"""Each option's kind of number, and its least and greatest value."""
+
+_RANGES: Ranges = {
     "grid": (int, 2, math.inf),
     "sparsity": (float, 1e-6, 1e6),
     "min_regions": (int, 1, 10**9),
@@ -158,6 +155,15 @@ _RANGES: dict[str, tuple[type, float, float]] = {
     "pixel_size_mm": (float, 1e-9, 10**6),
     "max_atoms": (int, 2, 1000),
 }
+
+
+def require_ranges(options: object, ranges: Ranges) -> None:
+    for name, (kind, low, high) in ranges.items():
+        value = getattr(options, name)
+        is_number = isinstance(value, (int, kind)) and not isinstance(value, bool)
+        if value is not None and not (is_number and low <= value <= high):
+            number = "a whole number" if kind is int else "a number"
+            raise UsageError(f"{name} must be {number} from {low} to {high}, not {value!r}")
 
 
 def _member(choices: type[StrEnum], name: str, value: str) -> Any:

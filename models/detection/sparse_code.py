@@ -53,7 +53,11 @@ class SparseCoder:
             model.changeRowsBounds(atoms, np.arange(atoms, dtype=np.int32), -bounds, bounds)
             self._local.bounds = (sparsity, *without)
         model.changeColsCost(cells, self._columns, x / -scale)
-        model.run()
+        if model.run() == highspy.HighsStatus.kError:
+            # HiGHS keeps one pool for each calling thread, and refuses to resize one that the
+            # caller's own programs have started. Zero takes the pool as it is.
+            model.setOptionValue("threads", 0)
+            model.run()
         status = model.getModelStatus()
         if status != highspy.HighsModelStatus.kOptimal:
             raise ImageError(f"equation (1) was not solved: {model.modelStatusToString(status)}")

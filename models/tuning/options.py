@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from ..detection.options import Method, Options, Side
+from ..detection.options import Method, Options, Ranges, Side, require_ranges
 from ..errors import UsageError
 from .records import Candidate, Rule
 
@@ -42,11 +42,7 @@ class TuningOptions:
         return cls(**{name: value for name, value in given.items() if value is not None})
 
     def __post_init__(self) -> None:
-        for name, (kind, low, high) in _RANGES.items():
-            value = getattr(self, name)
-            if value is not None and not (type(value) in (int, kind) and low <= value <= high):
-                wanted = "a whole number" if kind is int else "a number"
-                raise UsageError(f"{name} must be {wanted} from {low} to {high}, not {value!r}")
+        require_ranges(self, _RANGES)
         for low_name, high_name in _ORDERED:
             low, high = getattr(self, low_name), getattr(self, high_name)
             if high is not None and low > high:
@@ -153,7 +149,7 @@ HELP = {
 
 _MASK_SHAPE = ("kernel_size_px", "min_size_px", "max_size_px")
 
-_RANGES: dict[str, tuple[type, float, float]] = {
+_RANGES: Ranges = {
     "tolerance": (float, 0, 1),
     "max_rounds": (int, 1, 20),
     "steps": (int, 2, 100),

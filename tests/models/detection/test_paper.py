@@ -1,5 +1,8 @@
 """The fast path against a plain transcription of the paper."""
 
+from concurrent.futures import ThreadPoolExecutor
+
+import highspy
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -117,3 +120,17 @@ def test_a_labelled_image_that_is_an_atom_does_not_reconstruct_itself(little_goo
     view = detector.view(little_good[4])
     assert detector.code(view, 0.1)[4] == 0
     assert detector.inspect(little_good[4]).score < 0.01
+
+
+def test_equation_1_is_solved_beside_the_callers_own_use_of_highs():
+    cells = np.random.default_rng(0).uniform(0, 255, (6, 9))
+
+    def after_another_program():
+        theirs = highspy.Highs()
+        theirs.silent()
+        theirs.setOptionValue("threads", 2)
+        theirs.minimize(theirs.addVariable(0, 1))
+        return SparseCoder(cells).solve(cells[2], 0.1)
+
+    with ThreadPoolExecutor(1) as thread:
+        assert np.flatnonzero(thread.submit(after_another_program).result()).tolist() == [2]
