@@ -16,12 +16,16 @@ from .activation import objection
 from .attempt import Attempt
 from .intake import load_image
 from .kinds import Done, Kind, Queue
+from .read_ahead import reading_ahead
 from .service import Service
 from .type_refit import keep_types
 
 if TYPE_CHECKING:
     from ..models.detection.detector import Detector
     from ..models.detection.network import Network
+
+_AHEAD = 2
+"""Decoding a PNG takes up to twice as long as the first look at it."""
 
 
 def store_network(
@@ -89,13 +93,18 @@ def train_detector(
     from ..models.imaging.decoding import LazyImages
     from ..models.imaging.labels import decode_mask
 
-    return Detector.train(
-        LazyImages(lambda index: load_image(service, images[index]), len(images)),
-        roi=roi and decode_mask(service.storage.get(roi.key), name=roi.name),
-        names=[image.name for image in images],
-        progress=progress,
-        **{"network": network, **options},
-    )
+    with reading_ahead(
+        lambda index: load_image(service, images[index]),
+        len(images),
+        ahead=_AHEAD if service.settings.concurrency > 1 else 0,
+    ) as read:
+        return Detector.train(
+            LazyImages(read, len(images)),
+            roi=roi and decode_mask(service.storage.get(roi.key), name=roi.name),
+            names=[image.name for image in images],
+            progress=progress,
+            **{"network": network, **options},
+        )
 
 
 def store_detector(service: Service, detector: "Detector") -> dict[str, Any]:
