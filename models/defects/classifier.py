@@ -10,9 +10,10 @@ import numpy as np
 
 from ..detection.records import Inspection, Verdict
 from ..errors import ImageError, UsageError
+from ..imaging.decoding import white_level
 from .boundary import select_samples
 from .crops import cut_crop
-from .features import check_features, extract_features
+from .features import FULL_WHITE, check_features, extract_features
 from .forest import Forest, grow_forest
 from .gallery import Gallery, to_stored
 from .novelty import Novelty, feature_scale
@@ -48,6 +49,8 @@ class TypeClassifier:
     gallery_names: tuple[str, ...]
     scale: np.ndarray
     """(F,): each feature's deviation over the real training crops."""
+    white: int
+    """What a 16-bit crop holds for white: a 12-bit camera fills a sixteenth of the range."""
 
     @classmethod
     def learn(
@@ -57,18 +60,22 @@ class TypeClassifier:
         seed: int = 0,
         progress: Callable[[float, str], None] | None = None,
     ) -> "TypeClassifier":
-        """Learn from `examples`, which may be lazy and are read up to twice.
+        """Learn from `examples`, which may be lazy and are read up to three times.
 
         `progress` gets a share from 0 to 1 and the stage, and may raise to cancel.
         """
         report = progress or (lambda share, stage: None)
-        vectors, names, is_real = [], [], []
+        names, is_real, peaks, vectors = [], [], [], []
         for index, example in enumerate(examples):
-            report(0.5 * index / len(examples), "measuring crops")
-            vectors.append(_features_of(example))
+            report(0.15 * index / len(examples), "reading crops")
             names.append(_type_of(example))
             is_real.append(not example.synthetic)
-        types = _checked_types(names, is_real)
+            if example.image.dtype == np.uint16:
+                peaks.append(int(example.image.max(initial=0)))
+        types, white = _checked_types(names, is_real), white_level(max(peaks, default=FULL_WHITE))
+        for index, example in enumerate(examples):
+            report(0.15 + 0.35 * index / len(examples), "measuring crops")
+            vectors.append(_features_of(example, white))
         features, real = np.array(vectors), np.flatnonzero(is_real)
         classes = np.array([types.index(name) for name in names])
 
@@ -79,13 +86,13 @@ class TypeClassifier:
         scores = _score(types, classes[real], answers[real], out_of_bag=True)
 
         report(0.9, "keeping crops")
-        kept = _keep(examples, real, classes, out_of_bag, seed)
+        kept = _keep(examples, real, classes, out_of_bag, seed, white)
         rows = sorted(kept)
         images = [kept[row].image for row in rows]
         gallery = Gallery.pack(images, features[rows], classes[rows], out_of_bag[rows])
         kept_names = tuple(kept[row].name for row in rows)
         scale = feature_scale(features[real])
-        return cls(types, scores, forest, novelty, gallery, kept_names, scale)
+        return cls(types, scores, forest, novelty, gallery, kept_names, scale, white)
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
@@ -97,10 +104,7 @@ class TypeClassifier:
 
     def classify(self, crop: np.ndarray) -> Typing:
         """Type a uint8 or uint16 crop of any size, (H, W) or (H, W, 3)."""
-        return self._typing(extract_features(crop))
-
-    def classify_features(self, features: Sequence[float] | np.ndarray) -> Typing:
-        return self._typing(check_features(features))
+        return self._typing(extract_features(crop, self.white))
 
     def _typing(self, vector: np.ndarray) -> Typing:
         shares = self.forest.probabilities(vector)
@@ -135,7 +139,7 @@ class TypeClassifier:
         for example in examples:
             if not example.synthetic:
                 truths.append(self.index(example.type))
-                answer = self.classify_features(_features_of(example)).type
+                answer = self._typing(_features_of(example, self.white)).type
                 answers.append((*self.types, UNKNOWN).index(answer))
         if not truths:
             raise UsageError("there are no real crops to test on")
@@ -154,6 +158,7 @@ class TypeClassifier:
             "scores": asdict(self.scores),
             "names": self.gallery_names,
             "scale": self.scale.tolist(),
+            "white": self.white,
         }
         parts = {"forest": self.forest, "novelty": self.novelty, "gallery": self.gallery}
         write_parts(path, _KIND, header, **parts)
@@ -172,6 +177,7 @@ class TypeClassifier:
             Gallery(**parts["gallery"]),
             tuple(header["names"]),
             np.array(header["scale"], np.float32),
+            header.get("white", FULL_WHITE),
         )
 
 
@@ -191,9 +197,9 @@ def _type_of(example: Example) -> str:
     return type_name(example.type)
 
 
-def _features_of(example: Example) -> np.ndarray:
+def _features_of(example: Example, white: int) -> np.ndarray:
     try:
-        return extract_features(example.image)
+        return extract_features(example.image, white)
     except ImageError as error:
         raise ImageError(f"{example.name or repr(example.type)}: {error}") from error
 
@@ -235,6 +241,7 @@ def _keep(
     classes: np.ndarray,
     out_of_bag: np.ndarray,
     seed: int,
+    white: int,
 ) -> dict[int, Example]:
     """Every pair's boundary samples, then other real crops until each type's room is full."""
     real_probabilities, real_classes = out_of_bag[real], classes[real]
@@ -248,6 +255,6 @@ def _keep(
     for row in np.random.default_rng(seed).permutation(real).tolist():
         if row in needed or spent[int(classes[row])] < _GALLERY_BYTES_PER_TYPE:
             example = examples[row]
-            kept[row] = replace(example, image=to_stored(example.image))
+            kept[row] = replace(example, image=to_stored(example.image, white))
             spent[int(classes[row])] += 0 if row in needed else kept[row].image.size
     return kept

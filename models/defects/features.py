@@ -16,6 +16,7 @@ from skimage.feature import graycomatrix
 from ..errors import ImageError, UsageError
 from .blob import find_blobs, focus, measure_blob, surround
 
+FULL_WHITE = 65535
 _WINDOW_PX = 112
 _OVERVIEW_PX = 64
 _FLOOR = 0.05
@@ -51,13 +52,16 @@ FEATURE_NAMES: tuple[str, ...] = (
 )
 
 
-def extract_features(crop: np.ndarray) -> np.ndarray:
-    """Describe a uint8 or uint16 crop, (H, W) or (H, W, 3), by float32 `FEATURE_NAMES`."""
+def extract_features(crop: np.ndarray, white: int = FULL_WHITE) -> np.ndarray:
+    """Describe a uint8 or uint16 crop, (H, W) or (H, W, 3), by float32 `FEATURE_NAMES`.
+
+    `white` is the uint16 value of grey level 255: 4095 for a 12-bit camera.
+    """
     check_crop(crop)
     height, width = crop.shape[:2]
-    colour = overview(crop)
+    colour = overview(crop, white)
     whole = to_grey(colour)
-    window = to_grey(to_levels(_middle(crop)))
+    window = to_grey(to_levels(_middle(crop), white))
     aspect = math.log(width / height)
     mean, contrast, skew, peakedness = _moments(whole)
     difference, weights = cv2.GaussianBlur(whole, (3, 3), 0) - surround(whole), focus(whole.shape)
@@ -122,10 +126,10 @@ def check_features(features: Sequence[float] | np.ndarray) -> np.ndarray:
     return vector
 
 
-def to_levels(image: np.ndarray) -> np.ndarray:
+def to_levels(image: np.ndarray, white: int) -> np.ndarray:
     """Either depth as float32 grey levels out of 255."""
     levels = image.astype(np.float32, order="C")
-    return levels / np.float32(257) if image.dtype == np.uint16 else levels
+    return levels / np.float32(white / 255) if image.dtype == np.uint16 else levels
 
 
 def to_grey(levels: np.ndarray) -> np.ndarray:
@@ -136,11 +140,11 @@ def to_grey(levels: np.ndarray) -> np.ndarray:
     return green + np.float32(0.3) * (red - green) + np.float32(0.11) * (blue - green)
 
 
-def overview(crop: np.ndarray) -> np.ndarray:
+def overview(crop: np.ndarray, white: int = FULL_WHITE) -> np.ndarray:
     """The whole crop in grey levels, halved until it holds about 64×64 pixels or fewer."""
     height, width = crop.shape[:2]
     step = math.ceil(math.sqrt(height * width) / (3 * _OVERVIEW_PX))
-    levels = to_levels(crop[::step, ::step])
+    levels = to_levels(crop[::step, ::step], white)
     while levels.shape[0] * levels.shape[1] > 1.5 * _OVERVIEW_PX**2:
         levels = _halve(levels)
     return levels

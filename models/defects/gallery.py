@@ -11,7 +11,7 @@ from .features import to_levels
 _MAX_SIDE_PX = 1024
 
 
-def to_stored(crop: np.ndarray) -> np.ndarray:
+def to_stored(crop: np.ndarray, white: int) -> np.ndarray:
     """A crop as it is kept: uint8, no larger than 1024 pixels, and grey unless it has colour."""
     shrink = _MAX_SIDE_PX / max(crop.shape[:2])
     if shrink < 1:
@@ -19,7 +19,7 @@ def to_stored(crop: np.ndarray) -> np.ndarray:
         crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA)
     if crop.ndim == 3 and (crop == crop[..., :1]).all():
         crop = crop[..., 0]
-    return to_bytes(to_levels(crop))
+    return to_bytes(to_levels(crop, white))
 
 
 def to_bytes(levels: np.ndarray) -> np.ndarray:

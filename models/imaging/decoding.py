@@ -34,6 +34,11 @@ def decode_image(data: bytes, *, name: str, max_pixels: int = MAX_PIXELS) -> np.
     return image
 
 
+def white_level(peak: int) -> int:
+    """The top of the least of 8, 10, 12, 14 or 16 bits that holds a 16-bit file's `peak`."""
+    return next((1 << bits) - 1 for bits in (8, 10, 12, 14, 16) if peak < 1 << bits)
+
+
 def _to_16_bits(image: np.ndarray, name: str) -> np.ndarray:
     """Fractions from 0 to 1, or whole counts that fit. Any other scale would be a guess."""
     low, high = float(image.min()), float(image.max())

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from ..detection.records import Inspection, Region, Verdict
+from .decoding import white_level
 from .lettering import Colour, paste, text_plate
 
 # Blue against orange stays distinct with every common kind of colour blindness.
@@ -30,9 +31,7 @@ _MAX_CAPTIONS = 12
 def to_display(image: np.ndarray) -> np.ndarray:
     """A new uint8 RGB array. 16-bit data is shown at the least of 8 to 16 bits that holds it."""
     if image.dtype != np.uint8:
-        peak = int(image.max())
-        bits = next(bits for bits in (8, 10, 12, 14, 16) if peak < 1 << bits)
-        image = cv2.convertScaleAbs(image, alpha=255 / ((1 << bits) - 1))
+        image = cv2.convertScaleAbs(image, alpha=255 / white_level(int(image.max())))
     return cv2.cvtColor(image, cv2.COLOR_GRAY2RGB) if image.ndim == 2 else image.copy()
 
 

@@ -47,6 +47,17 @@ def test_a_saved_classifier_answers_the_same(classifier, examples, tmp_path):
     assert np.array_equal(nearest.image, examples[4].image)
 
 
+@pytest.mark.parametrize("white", [1023, 4095, 65535])
+def test_a_deep_camera_teaches_what_an_8_bit_one_does(classifier, examples, white, tmp_path):
+    deep = [replace(e, image=np.rint(e.image * (white / 255)).astype("u2")) for e in examples]
+    TypeClassifier.learn(deep[:90]).save(tmp_path / "types")
+    learned = TypeClassifier.load(tmp_path / "types")
+    # Samples are drawn from these pixels, and must not come out black.
+    assert np.array_equal(learned.gallery.pixels, classifier.gallery.pixels)
+    for crops in (deep, examples):
+        assert learned.evaluate(crops[90:]) == classifier.evaluate(examples[90:])
+
+
 def test_synthetic_crops_teach_but_join_no_score(examples):
     taught = [Example(CHEQUERS // k, "melt", synthetic=True) for k in (1, 2, 3)]
     classifier = TypeClassifier.learn([*examples[:30], *taught])
@@ -97,6 +108,6 @@ def test_bad_input_is_named(classifier, examples):
     with pytest.raises(UsageError, match="no type 'dent'; the types are 'melt'"):
         classifier.index("dent")
     with pytest.raises(UsageError, match=f"has {len(FEATURE_NAMES)} values"):
-        classifier.classify_features([1.0, 2.0])
+        classifier.nearest([1.0, 2.0])
     with pytest.raises(UsageError, match="log_width is not a finite number"):
-        classifier.classify_features([np.nan] * len(FEATURE_NAMES))
+        classifier.nearest([np.nan] * len(FEATURE_NAMES))

@@ -132,3 +132,10 @@ def test_tiny_constant_and_coloured_crops_can_be_synthesised(examples):
     for pair in classifier.pairs:
         sample = next(synthesize(classifier, PairModel.fit(classifier, *pair), count=1))
         assert sample.typing == classifier.classify(sample.image)
+
+
+def test_the_sheet_shows_the_ids_that_samples_are_labelled_by(classifier):
+    frames = strip_frames(classifier, PairModel.fit(classifier, "melt", "scuff"))[3:5]
+    first, other = (sheets.draw_samples(classifier, frames, [7, last]) for last in (8, 9))
+    changed = np.flatnonzero((first != other).any(axis=(0, 2)))
+    assert first.shape[1] / 2 < changed.min() < changed.max() < first.shape[1] * 2 / 3
