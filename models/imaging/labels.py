@@ -60,11 +60,6 @@ class Label:
         return cls(**{**data, "shapes": shapes, "drawn_on": drawn_on})
 
 
-def read_mask(path: Path | str) -> np.ndarray:
-    """`decode_mask` for a file on disk."""
-    return decode_mask(read_file(path), name=str(path))
-
-
 def is_drawn(path: Path) -> bool:
     """Whether a picture is nearly all in a few flat levels, as masks are and photographs not."""
     try:

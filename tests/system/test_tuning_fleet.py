@@ -9,7 +9,6 @@ import pytest
 import sqlalchemy as sa
 from sparsight.models import read_image
 from sparsight.models.detection.options import Options
-from sparsight.models.imaging.labels import read_mask
 from sparsight.models.store.jobs import State, list_children, list_jobs
 from sparsight.models.store.tables.tuning import tuning_tables
 from sparsight.models.tuning.options import TuningOptions
@@ -33,7 +32,7 @@ def labelled(dataset, held_back):
     paths = [path for path in sorted(dataset.glob("test/*/*")) if str(path) not in held_back]
     images = [read_image(path) for path in paths]
     masks = [dataset / "ground_truth" / p.parent.name / f"{p.stem}_mask.png" for p in paths]
-    return images, [read_mask(mask) if mask.exists() else images[0] < 0 for mask in masks]
+    return images, [read_image(mask) > 0 if mask.exists() else images[0] < 0 for mask in masks]
 
 
 def atoms(dataset):
