@@ -1,5 +1,7 @@
 """What the product knows. Nothing here needs a broker, and only `store` needs a database."""
 
+import os
+from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -28,3 +30,18 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_HOMES[name], __name__), name)
+
+
+def _cache_in_own_home() -> None:
+    """Without a user's home, numba cannot import a read-only kernel, and matplotlib complains."""
+    from .errors import UsageError
+    from .settings import load_settings
+
+    with suppress(UsageError):  # a command reports it when it reads the settings itself
+        for variable, folder in (("NUMBA_CACHE_DIR", "kernels"), ("MPLCONFIGDIR", "fonts")):
+            os.environ.setdefault(variable, str(load_settings().folder(folder)))
+
+
+# Here, since both libraries choose their folders as they are imported.
+if not os.access(os.path.expanduser("~"), os.W_OK):  # noqa: PTH111
+    _cache_in_own_home()

@@ -1,5 +1,6 @@
 """What an installed Sparsight holds, and what its commands load."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -53,3 +54,13 @@ def test_light_commands_load_no_heavy_library(site, arguments, spared):
     loaded = subprocess.check_output(command, env=site.environment, text=True).split()
     assert "typer" in loaded
     assert not spared.intersection(loaded)
+
+
+def test_a_user_without_a_home_keeps_the_libraries_caches_in_sparsights(site, tmp_path):
+    code = (
+        "import sparsight.models.detection.labelling, matplotlib, numba\n"
+        "print(numba.config.CACHE_DIR); print(matplotlib.get_cachedir())"
+    )
+    own = {"HOME": str(tmp_path / "absent"), "PATH": os.environ["PATH"], **site.variables}
+    folders = subprocess.check_output([sys.executable, "-c", code], env=own, text=True)
+    assert [Path(line).parent for line in folders.splitlines()] == [Path(own["SPARSIGHT_HOME"])] * 2

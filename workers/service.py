@@ -62,9 +62,6 @@ class Service:
         self, settings: Settings, *, adopts: bool = False, name: str | None = None
     ) -> None:
         self.settings = settings
-        # In a read-only install numba caches kernels in the user's home, and fails without one.
-        if not os.access(os.path.expanduser("~"), os.W_OK):  # noqa: PTH111
-            os.environ.setdefault("NUMBA_CACHE_DIR", str(settings.folder("kernels")))
         self.storage = Storage(settings)
         self.database = Database(settings)
         self.unaccepted = Unaccepted(
