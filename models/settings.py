@@ -2,10 +2,10 @@
 
 import os
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from platformdirs import user_data_path
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from .errors import UsageError
@@ -21,6 +21,13 @@ class Environment(BaseSettings):
     """The base of every group of settings. Read one with `load_settings`."""
 
     model_config = SettingsConfigDict(env_prefix="SPARSIGHT_", env_ignore_empty=True, frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _trimmed(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A line end from a Windows file would otherwise name a new, empty home or database."""
+        trimmed = {k: v.strip() if isinstance(v, str) else v for k, v in given.items()}
+        return {name: value for name, value in trimmed.items() if value != ""}
 
 
 class Settings(Environment):

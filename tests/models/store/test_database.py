@@ -113,3 +113,11 @@ def test_a_writer_that_falls_silent_blocks_no_other(postgres_server, tmp_path, m
         fall_silent()
     own.close()
     assert passed == [1]
+
+
+def test_settings_from_a_windows_file_lose_their_line_ends(monkeypatch, tmp_path):
+    monkeypatch.setenv("SPARSIGHT_HOME", f"{tmp_path}\r")
+    monkeypatch.setenv("SPARSIGHT_DATABASE_URL", "sqlite:///line.db \r")
+    monkeypatch.setenv("SPARSIGHT_BROKER_URL", "\r")
+    read = load_settings()
+    assert (read.home, read.database_url, read.broker_url) == (tmp_path, "sqlite:///line.db", None)
