@@ -54,6 +54,8 @@ def first_fault(errors: Any) -> str:
     first = errors[0]
     if tuple(first["loc"]) == ("body",):
         return "the body must be a JSON object, sent with `Content-Type: application/json`"
+    if first["type"] == "json_invalid":
+        return f"the body is not JSON at character {first['loc'][-1] + 1}: {first['ctx']['error']}"
     name = ".".join(str(part) for part in first["loc"] if part not in ("query", "path", "header"))
     cause = "there is no such parameter" if first["type"] == "extra_forbidden" else first["msg"]
     return f"{name}: {cause.removeprefix('Value error, ')}"

@@ -14,6 +14,7 @@ from typing import IO
 
 from ...models.errors import SparsightError, UsageError
 from ...models.imaging.annotations import ANNOTATION_SUFFIXES
+from ...models.imaging.dataset import require_only_good
 from ...models.imaging.files import find_images, is_junk_folder
 from ...models.imaging.pairing import GOOD_FOLDERS, MASK_ENDING
 from ...models.store.errors import OutageError
@@ -131,6 +132,7 @@ def store_images(here: Context, files: Sequence[Incoming]) -> list[StoredFile]:
         paths = find_images([folder])
         if not paths:
             raise UsageError("the upload holds no file with an image's name, such as part.png")
+        require_only_good(folder)
         stored = store_files(here.service, paths)
         return [StoredFile(without_folder(folder, file.name), file.key) for file in stored]
 

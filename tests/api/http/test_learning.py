@@ -112,6 +112,12 @@ def test_a_bad_dataset_is_refused_and_leaves_nothing(api, zipped, members, statu
     assert {each.name for each in api.service.settings.folder("cache").iterdir()} <= {"pictures"}
 
 
+def test_a_labelled_set_is_not_trained_on(api, dataset, zipped):
+    response = api.admin.post("/recipes/mixed/trainings", content=zipped(dataset / "test", "x/"))
+    assert response.status_code == 422
+    assert response.json()["detail"].startswith("melt: its name does not say good parts")
+
+
 def test_a_damaged_zip_is_named_as_such(api, zipped, good):
     whole = zipped({"good/a.png": good})
     for damaged in (whole[:-30], whole[:100] + bytes(50) + whole[150:]):

@@ -10,6 +10,8 @@ def test_an_operator_reviews_and_an_admin_improves(api, add_recipe, bad):
     assert waiting() == [inspection["id"]]
     outside = {"decision": "missed", "boxes": [{"x": 120, "y": 0, "width": 20, "height": 20}]}
     assert api.operator.post(f"{path}/reviews", json=outside).status_code == 422
+    comma = {"content": '{"decision": "missed",}', "headers": {"Content-Type": "application/json"}}
+    assert "not JSON at character 2" in api.operator.post(f"{path}/reviews", **comma).text
     assert api.admin.post("/recipes/reviewed/improvements").status_code == 422
     review = api.operator.post(f"{path}/reviews", json={"decision": "false-alarm"}).json()
     assert (review["reviewer"], review["defective"], waiting()) == ("the operator", False, [])
