@@ -29,7 +29,8 @@ def sheet_picture(service: Service, samples: Sequence[StoredSample]) -> np.ndarr
     from ..models.defects.sheets import draw_samples
 
     classifier = load_classifier(service, samples[0].types_key)
-    return draw_samples(classifier, [_loaded(service, sample) for sample in samples])
+    loaded = [_loaded(service, sample) for sample in samples]
+    return draw_samples(classifier, loaded, [sample.id for sample in samples])
 
 
 def distance_picture(pairs: Sequence[Pair]) -> np.ndarray:

@@ -64,14 +64,16 @@ def draw_held_out(model: PairModel, redrawn: Sequence[np.ndarray]) -> np.ndarray
     return _sheet(f"{_pair_title(model.pair)}: held-out samples, redrawn", cells, columns=10)
 
 
-def draw_samples(classifier: TypeClassifier, samples: Sequence[Sample]) -> np.ndarray:
-    """One pair's samples, each followed by its two nearest real crops."""
+def draw_samples(
+    classifier: TypeClassifier, samples: Sequence[Sample], ids: Sequence[int] = ()
+) -> np.ndarray:
+    """One pair's samples, with any `ids` to label them by, each before its two nearest crops."""
     if not samples:
         raise UsageError("there are no samples to draw")
     shown = samples[:MAX_SHEET_SAMPLES]
     cells = []
-    for sample in shown:
-        cells.append(_cell(sample, "synthetic"))
+    for at, sample in enumerate(shown):
+        cells.append(_cell(sample, f"sample {ids[at]}" if ids else "synthetic"))
         for real in classifier.nearest(sample.typing.features, count=2):
             cells.append(_Cell(real.image, f"nearest real\n{_short(real.type)}"))
     return _sheet(_pair_title(samples[0].pair) + _part(shown, samples), cells, columns=9)
