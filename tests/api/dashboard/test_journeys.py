@@ -180,7 +180,10 @@ def test_tune_learn_types_synthesise_label_and_retrain(
     with visit(dashboard) as page:
         page.goto("/recipes/tune?recipe=kinds")
         page.get_by_label("Choose a folder").set_input_files(dataset)
-        button(page, "Tune").click()
+        page.get_by_label("An escape costs").fill("20")
+        page.get_by_label("the line's defective parts").fill("2")
+        with page.expect_request(lambda request: "defect_rate=0.02" in request.url):
+            button(page, "Tune").click()
         expect(page.get_by_text("Weighted pixel accuracy")).to_be_visible()
         expect(page.locator(".chart.drawn")).to_have_count(3)
 

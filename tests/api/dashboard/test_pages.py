@@ -6,11 +6,14 @@ from urllib.parse import quote
 
 import pytest
 from sparsight.api.dashboard import formats, line
+from sparsight.models import Options
 from sparsight.models.store import outbox
 from sparsight.models.store.tables.base import utc_now
 from sparsight.models.store.tables.inspections import inspections
 from sparsight.models.store.tables.operation import outputs
 from sparsight.models.store.trials import TRIAL_LINE
+from sparsight.workers.intake import store_files
+from sparsight.workers.training import submit_training
 from sparsight.workers.waiting import wait_for_job
 
 PAGES = ["/", "/results", "/quality", "/review", "/recipes", "/boundary", "/jobs"]
@@ -152,3 +155,11 @@ def test_rounding_never_hides_a_reject_or_moves_a_score_past_the_limit():
     shares = [formats.percent(share) for share in (0, 1e-5, 0.99999, 1)]
     assert shares == ["0.0%", "0.1%", "99.9%", "100.0%"]
     assert (formats.score(0.999), formats.score(1.0)) == ("0.99", "1.00")
+
+
+def test_a_small_false_reject_rate_is_not_rounded_up(new_dashboard, dataset):
+    images = store_files(new_dashboard.service, sorted((dataset / "train/good").iterdir()))
+    options = Options.of("sparse", false_reject_rate=0.0002)
+    job_id = submit_training(new_dashboard.service, "strict", images, options)
+    wait_for_job(new_dashboard.service, job_id)
+    assert "Aims at 0.02% " in new_dashboard.client("admin").get(f"/jobs/{job_id}").text
