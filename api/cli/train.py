@@ -83,6 +83,8 @@ def train_recipe(
     for path in (*paths, roi):
         if path is not None and not path.exists():
             raise UsageError(f"{path}: no such file or folder")
+        if path is not None and path.suffix.lower() == ".zip" and path.is_file():
+            raise UsageError(f"{path}: unpack it, and give the folder")
     # A mask that is kept beside the images is not one of them.
     images = [
         path for path in images_under(paths) if roi is None or path.resolve() != roi.resolve()

@@ -53,7 +53,8 @@ def read_dataset(folder: Path) -> Dataset:
     """
     folder = Path(folder)
     if not folder.is_dir():
-        raise UsageError(f"{folder}: no such folder")
+        cause = "is a file; give a folder, unpacked" if folder.exists() else "no such folder"
+        raise UsageError(f"{folder}: {cause}")
     root, files = _list_files(folder)
     images, label_files = _split(root, files)
     if not images:

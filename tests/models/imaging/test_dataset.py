@@ -228,3 +228,8 @@ def test_an_unreadable_image_stays_in_the_set(tmp_path):
 def test_a_folder_that_is_no_dataset(tmp_path, files, message):
     with pytest.raises(UsageError, match=message):
         read_dataset(build(tmp_path / "set", files))
+
+
+def test_a_file_is_no_dataset(tmp_path):
+    with pytest.raises(UsageError, match="is a file"):
+        read_dataset(build(tmp_path, {"set.zip": ""}) / "set.zip")
