@@ -60,7 +60,7 @@ def submit_improvement(
         parts = choose_parts(connection, version, lessons.reviewed, latest)
     picked, boxes = lessons.picked(learn), lessons.typed_boxes()
     missed = any(each.result.verdict is Verdict.PASS for each in lessons.defects)
-    if not (picked or boxes or missed or lessons.retracted):
+    if not (picked or boxes or missed or lessons.retracted or lessons.reviewed_crops):
         raise UsageError(
             "the reviews hold nothing to learn yet: mark a false alarm, set a type or box a "
             "missed defect"
@@ -77,6 +77,7 @@ def submit_improvement(
         "lone": lone,
         "retracted": [file.name for file in lessons.retracted],
         "boxes": boxes,
+        "reviewed_crops": lessons.reviewed_crops,
         "parts": parts,
         "keep": keep,
         "allow_escapes": sorted(allow_escapes),
@@ -172,7 +173,8 @@ def _learn_types(
     crops = [_crop(service, box) for box in attempt.job.payload["boxes"]]
     if parent.contents.types_key is not None:
         detector = service.loader.detector(replace(parent, contents=contents))
-        kept = keep_types(service, parent, detector, extra=crops, progress=progress)
+        old = attempt.job.payload.get("reviewed_crops", ())
+        kept = keep_types(service, parent, detector, extra=crops, without=old, progress=progress)
         return kept.refitted, kept.note
     if not crops:
         return None, None

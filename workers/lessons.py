@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from ..models.detection.records import Region, Verdict
 from ..models.errors import UsageError
+from ..models.store.defect_types import find_type_set, sources_of
 from ..models.store.recipes import Version, training_images
 from ..models.store.results import Result
 from ..models.store.reviews import Box, Decision, Reviewed, recipe_reviews
@@ -32,6 +33,8 @@ class Lessons:
     defects: Sequence[Reviewed]
     retracted: Sequence[StoredFile]
     """Training images that a review has since called defective, or whose review was withdrawn."""
+    reviewed_crops: Sequence[str]
+    """The keys of the crops that its types learned from reviews. `typed_boxes` replaces them."""
 
     def picked(self, ids: Collection[int] | None) -> list[Result]:
         """The good parts with these ids; by default the false alarms."""
@@ -54,7 +57,7 @@ class Lessons:
             if review.type and result.regions and result.reason is None:
                 worst = result.regions[0]
                 boxes.append(Box(worst.x, worst.y, worst.width, worst.height, review.type))
-            file = {"name": result.image, "key": result.image_key}
+            file = vars(as_training_image(result))
             found += [file | vars(box) for box in boxes if box.type]
         return found
 
@@ -72,6 +75,9 @@ def find_lessons(connection: Connection, version: Version) -> Lessons:
         for each in usable
         if each.review.defective is False and each.result.image_key not in taken
     }.values()
+    type_set = find_type_set(connection, version)
+    crops = sources_of(connection, type_set)["train"]["crops"] if type_set else []
+    names = {as_training_image(each.result).name for each in usable}
     return Lessons(
         reviewed=reviewed,
         trained_on=trained_on,
@@ -79,6 +85,7 @@ def find_lessons(connection: Connection, version: Version) -> Lessons:
         passes=[each for each in good if each.review.decision is Decision.CONFIRMED],
         defects=defects,
         retracted=[file for file in trained_on if file.key in defective or file in withdrawn],
+        reviewed_crops=[crop["key"] for crop in crops if crop["name"] in names],
     )
 
 

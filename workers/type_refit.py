@@ -1,6 +1,6 @@
 """Carry a recipe's types over to a new detector, whose regions may have other outlines."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -52,11 +52,13 @@ def keep_types(
     detector: "Detector",
     *,
     extra: "Sequence[LabelledCrop]" = (),
+    without: Collection[str] = (),
     progress: Callable[[float, str], None] = lambda share, stage: None,
 ) -> KeptTypes:
-    """The types of `parent`, learned again if they came from regions or there are `extra` crops.
+    """The types of `parent`, learned again if they came from regions or their crops change.
 
-    A refit that is not possible costs neither the detector nor the types.
+    `extra` crops join, and those with the keys `without` leave. A refit that is not possible
+    costs neither the detector nor the types.
     """
     if parent is None or parent.contents.types_key is None:
         return KeptTypes(Contents())
@@ -64,9 +66,11 @@ def keep_types(
     from .type_sources import Source, cut_frame
 
     before, sources = parent.contents, stored_sources(service, parent)
-    if sources is None or not (sources.train.frames or extra):
+    if sources is None or not (sources.train.frames or extra or without):
         return KeptTypes(before)
-    sources = Sources(sources.train.joined(Source(tuple(extra))), sources.test)
+    # Only a person takes a crop away, so a type may go with its crops.
+    optional = {FALSE_ALARM, *(crop.type for crop in sources.train.crops)}
+    sources = Sources(sources.train.joined(Source(tuple(extra)), without=without), sources.test)
     try:
         cuts = []
         for frame in sources.frames:
@@ -83,15 +87,11 @@ def keep_types(
         return KeptTypes(before, note=f"The types are kept as they were, not refitted: {error}")
     if refitted.key == before.types_key:
         return KeptTypes(before)
-    if lost := _lost_types(service, parent, refitted):
+    with service.database.read() as connection:
+        earlier = get_type_set(connection, parent).types
+    if lost := sorted(set(earlier) - optional - set(refitted.report["types"])):
         why = f"the new detector finds no example of {', '.join(map(repr, lost))}"
         return KeptTypes(before, note=f"The types are kept as they were, not refitted: {why}")
     report = refitted.report
     note = f"The types were refitted: {report['accuracy']:.1%} of {report['crops']} crops right."
     return KeptTypes(before, refitted, note)
-
-
-def _lost_types(service: Service, parent: Version, refitted: "LearnedTypes") -> list[str]:
-    with service.database.read() as connection:
-        earlier = get_type_set(connection, parent).types
-    return [name for name in earlier if name not in (*refitted.report["types"], FALSE_ALARM)]

@@ -1,6 +1,6 @@
 """What types are learned from: crops with their types, and labelled frames to cut crops out of."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -55,9 +55,9 @@ class Source:
     def keys(self) -> list[str]:
         return [crop.key for crop in self.crops] + StoredDataset(self.frames).keys
 
-    def joined(self, newer: "Source") -> "Source":
-        """Both sources. A file that is in both has its label from `newer`."""
-        keys = set(newer.keys)
+    def joined(self, newer: "Source", *, without: Collection[str] = ()) -> "Source":
+        """Both sources, less our keys `without`. A file in both has its label from `newer`."""
+        keys = {*newer.keys, *without}
         return Source(
             (*(crop for crop in self.crops if crop.key not in keys), *newer.crops),
             (*(frame for frame in self.frames if frame.file.key not in keys), *newer.frames),
@@ -117,7 +117,7 @@ def store_type_source(
 
 
 def _holds_frames(folder: Path, files: list[Path], frame_shape: tuple[Any, Any] | None) -> bool:
-    """Whether its images have outlines, or are all of the size that the recipe inspects."""
+    """Whether its images have outlines, or are mostly of the size that the recipe inspects."""
     try:
         samples = read_dataset(folder).samples
     except UsageError:
@@ -128,9 +128,10 @@ def _holds_frames(folder: Path, files: list[Path], frame_shape: tuple[Any, Any] 
         return True
     try:
         headers = (read_header(read_file(sample.image)) for sample in samples)
-        return all(header and header.upright_shape == frame_shape for header in headers)
+        shapes = [header and header.upright_shape for header in headers]
     except ValueError:  # a damaged file, which learning will name
         return False
+    return frame_shape is not None and 2 * shapes.count(frame_shape) > len(shapes)
 
 
 def store_region_crop(

@@ -50,6 +50,10 @@ class Plant:
         with self.service.database.read() as connection:
             return recipes.get_version(connection, "part", number)
 
+    def types(self, number):
+        with self.service.database.read() as connection:
+            return get_type_set(connection, self.version(number)).report["training_crops"]
+
     def inspect(self, images, decision=None, version=None, **more):
         frames = [
             Frame(name="a.png", key=self.service.storage.put(encode_image(i))) for i in images
@@ -200,5 +204,19 @@ def test_types_set_in_reviews_become_the_first_types_of_a_recipe(plant):
             if result.regions:
                 plant.review(result.id, "confirmed", type=name)
     assert plant.improve()["version"] == 2
-    with plant.service.database.read() as connection:
-        assert list(get_type_set(connection, plant.version(2)).types) == ["melt", "plus_metal"]
+    assert list(plant.types(2)) == ["melt", "plus_metal"]
+
+
+def test_a_corrected_type_is_unlearned(plant):
+    parts = plant.inspect(defective(index) for index in range(12))
+    ids = [result.id for result in parts if result.regions][:6]
+    for id, name in zip(ids, ["dent", "dent", "dent", "pit", "pit", "dnet"], strict=True):
+        plant.review(id, "confirmed", type=name)
+    assert plant.types(plant.improve()["version"]) == {"dent": 3, "dnet": 1, "pit": 2}
+    plant.review(ids[0], "withdrawn")
+    plant.review(ids[1], "confirmed")
+    plant.review(ids[5], "confirmed", type="dent")
+    corrected = plant.improve(version=2)
+    assert corrected["refusal"] is None, corrected["notes"]
+    assert plant.types(3) == {"dent": 2, "pit": 2}
+    assert "learned nothing" in plant.improve(version=3)["refusal"]

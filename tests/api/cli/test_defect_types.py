@@ -200,6 +200,16 @@ def test_regions_are_typed_and_the_types_follow_the_detector(cli, service, add_r
     assert inspected_types() == {"melt"}
 
 
+def test_one_odd_picture_does_not_turn_frames_into_crops(
+    cli, service, add_recipe, labelled, tmp_path
+):
+    add_recipe(service)
+    frames = shutil.copytree(labelled / "test", tmp_path / "frames")
+    (frames / "melt/screenshot.png").write_bytes(encode_image(np.zeros((50, 200), np.uint8)))
+    outcome = cli("learn-types", "part", frames)
+    assert (outcome.code, "screenshot.png: " in outcome.err) == (3, True), outcome.out
+
+
 def test_types_survive_a_detector_that_cannot_refit_them(cli, service, labelled, tmp_path):
     assert cli("learn-types", "part", labelled, "--json").json["types"] == list(DEFECT_TYPES)
     before = active(service).types_key
