@@ -23,7 +23,7 @@ from ...workers.kinds import KINDS
 from ...workers.rounds import describe_error
 from ...workers.service import Service
 from ...workers.waiting import obstacle, wait_for_job
-from .arguments import AsJson
+from .arguments import AsJson, stands_alone
 from .inspect import result_line
 from .output import Exit, counted, note, print_json, print_table, say
 from .progress import progress_bar
@@ -36,10 +36,8 @@ _JobId = Annotated[int, typer.Argument(metavar="JOB", help="A job's id, or an in
 @app.callback(invoke_without_command=True)
 def _jobs(context: typer.Context, as_json: AsJson = False) -> None:
     """List jobs, or follow, cancel, retry and resume them."""
-    if context.invoked_subcommand is None:
+    if stands_alone(context, as_json):
         list_recent(as_json=as_json)
-    elif as_json:
-        context.default_map = {context.invoked_subcommand: {"as_json": True}}
 
 
 @app.command("list")

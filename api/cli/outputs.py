@@ -8,7 +8,7 @@ from ...models.errors import UsageError
 from ...models.store import outbox
 from ...workers.delivery import deliver_now
 from ...workers.service import Service
-from .arguments import AsJson
+from .arguments import AsJson, stands_alone
 from .output import Exit, counted, note, print_json, print_table, say
 from .session import open_service
 
@@ -23,7 +23,7 @@ def outputs(context: typer.Context, as_json: AsJson = False) -> None:
     `serve`, `watch` and `worker` send every result to SPARSIGHT_WEBHOOK_URL (signed with
     SPARSIGHT_WEBHOOK_SECRET) and to SPARSIGHT_MQTT_URL, and try until it is received.
     """
-    if context.invoked_subcommand is None:
+    if stands_alone(context, as_json):
         with open_service() as service:
             _show(service, as_json)
 

@@ -10,7 +10,7 @@ from ...models.store.recipes import Version
 from ...models.store.storage import StoredFile, content_hash
 from ...workers import activation
 from ...workers.service import Service
-from .arguments import AsJson, RecipeName
+from .arguments import AsJson, RecipeName, stands_alone
 from .output import Exit, note, print_json, print_table, say
 from .reports import FIGURES, print_version, rate
 from .session import follow, hand_in_dataset, open_service
@@ -26,10 +26,8 @@ _AllowEscapes = Annotated[
 @app.callback(invoke_without_command=True)
 def _recipes(context: typer.Context, as_json: AsJson = False) -> None:
     """List recipes, or compare, activate and roll back their versions."""
-    if context.invoked_subcommand is None:
+    if stands_alone(context, as_json):
         list_recipes(as_json=as_json)
-    elif as_json:
-        context.default_map = {context.invoked_subcommand: {"as_json": True}}
 
 
 @app.command("list")

@@ -11,7 +11,7 @@ from ...models.store.retention import Rule, get_rules, set_rule
 from ...workers.disk import disk_state
 from ...workers.retention import Tally, apply_retention, preview_retention
 from ...workers.service import Service
-from .arguments import AsJson
+from .arguments import AsJson, stands_alone
 from .output import counted, note, print_json, print_table, say
 from .session import open_service
 
@@ -25,7 +25,7 @@ def retention(context: typer.Context, as_json: AsJson = False) -> None:
     Until a rule is set, nothing is deleted. What a recipe, a label, a review or a job uses never
     is. `serve`, `watch` and `worker` apply the rules every minute.
     """
-    if context.invoked_subcommand is None:
+    if stands_alone(context, as_json):
         with open_service() as service:
             _show(service, as_json)
 

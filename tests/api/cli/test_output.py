@@ -2,6 +2,7 @@ import json
 import math
 import unicodedata
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sparsight.api.cli.output import print_json, print_table, safe
@@ -18,6 +19,11 @@ def test_any_text_becomes_one_printable_line(text):
 def test_json_is_strict(capsys):
     print_json({"a": [math.nan, (math.inf, 1.5)], "b": "\udcff\n"})
     assert json.loads(capsys.readouterr().out) == {"a": [None, [None, 1.5]], "b": "\udcff\n"}
+
+
+@pytest.mark.parametrize("words", [("retention", "apply"), ("jobs", "list"), ("recipes", "list")])
+def test_json_may_stand_before_or_after_a_subcommand(cli, words):
+    assert cli(words[0], "--json", words[1]).json.keys() == cli(*words, "--json").json.keys()
 
 
 def test_columns_line_up_under_wide_letters(capsys):
