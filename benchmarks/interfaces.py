@@ -25,12 +25,13 @@ from pathlib import Path
 from sparsight.models import Detector, read_image
 
 from harness.features import Features
-from harness.feeding import judged
+from harness.feeding import BATCH, judged
 from harness.processes import cpu_s
 from harness.stations import SIZES, Station, station
 
 LIBRARIES = "celery.worker, cv2, highspy, numba, pydantic_settings, sqlalchemy, typer"
-FILES = {"256": 2000, "5MP": 100, "50MP": 8}
+FILES = {"256": 1000, "5MP": 100, "50MP": 8}
+WAYS = ("Python API", "`inspect`", "`watch --once`", "HTTP")
 ROWS = {
     "inspect": "256:grey:clean 256:grey:specks 5MP:grey:clean 5MP:grey:specks 5MP:colour:clean "
     "5MP:16-bit:clean 50MP:grey:clean 50MP:grey:specks",
@@ -84,7 +85,7 @@ class Tables:
 
         return min(once() for _ in range(best_of))
 
-    def each_way(self, case: Case, count: int) -> list[str]:
+    def each_way(self, case: Case, count: int, *, batches: bool = False) -> list[str]:
         here, feeder = case.station, case.station.feeder(case.frames)
 
         def in_python(folder: Path) -> None:
@@ -101,19 +102,20 @@ class Tables:
             on_files(partial(here.command, "inspect", "part")),
             on_files(partial(here.command, "watch", "--once", "part")),
             self.seconds(partial(feeder.stream, count)),
+            *([self.seconds(partial(feeder.stream_batches, count))] if batches else []),
         )
 
     def inspect(self, names: Sequence[str]) -> None:
-        head("Images", "Files", "Python API", "`inspect`", "`watch --once`", "HTTP")
+        head("Images", "Files", *WAYS)
         for case in cases(names):
             count = FILES[case.name.split(":")[0]]
             row(case.name.replace(":", ", "), f"{count:,}", *self.each_way(case, count))
 
     def files(self, counts: Sequence[str]) -> None:
-        head("Files of 256×256", "Python API", "`inspect`", "`watch --once`", "HTTP")
+        head("Files of 256×256", *WAYS, f"HTTP, {BATCH} a request")
         for case in cases(["256:grey:clean"]):
             for count in map(int, counts):
-                row(f"{count:,}", *self.each_way(case, count))
+                row(f"{count:,}", *self.each_way(case, count, batches=True))
 
     def start(self, names: Sequence[str]) -> None:
         def against(what: str, libraries: str, ours: Callable[[], object]) -> None:
@@ -135,7 +137,7 @@ class Tables:
         for case in cases(names):
             self.look(case, views)  # the first of a server also loads its libraries
             regions, times_s = self.look(case, views)
-            row(case.name.replace(":", ", "), str(regions), *(f"{t:.3f} s" for t in times_s))
+            row(case.name.replace(":", ", "), str(regions), *(f"{t:.2f} s" for t in times_s))
 
     def look(self, case: Case, views: Sequence[str]) -> tuple[int, list[float]]:
         """The requests of a browser that uploads an image and opens its result."""

@@ -49,10 +49,10 @@ class Examined:
     def mask(self) -> "np.ndarray":
         return self.explanation.mask
 
-    def overlay(self, *, max_side_px: int | None = None) -> "np.ndarray":
+    def overlay(self) -> "np.ndarray":
         from ..models.imaging.overlay import draw_overlay
 
-        return draw_overlay(self.image, self.heat, self.inspection, max_side_px=max_side_px)
+        return draw_overlay(self.image, self.heat, self.inspection)
 
 
 def examine(service: Service, version: Version, file: StoredFile) -> Examined:

@@ -3,6 +3,7 @@
 import logging
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -22,7 +23,7 @@ from ..hot_folder.taking import Source
 from ..hot_folder.watcher import Watcher
 from ..http.logs import JsonFormatter
 from .arguments import AsJson, RecipeName
-from .inspect import result_line
+from .inspect import exit_code, result_line
 from .output import Exit, counted, note, print_json, say
 from .session import obstacle_notice, open_service
 
@@ -76,7 +77,7 @@ def watch(
         origin=Origin(lot=lot, line=line, camera=camera),
         part_id=_pattern(part_id),
     )
-    verdicts = set()
+    verdicts: Counter[Verdict | None] = Counter()
     with _logging(), open_service(adopts=True) as service:
         watcher = Watcher(service, source, Timing(patience_s=patience, **waits), delete=delete)
         with background(service), closing(watcher.follow(once=once)) as results:
@@ -89,14 +90,12 @@ def watch(
             explain = obstacle_notice(service)
             for result in results:
                 if result is not None:
-                    verdicts.add(result.verdict)
+                    verdicts[result.verdict] += 1
                     print_json(result.to_json()) if as_json else say(result_line(result))
                 elif watcher.accepted:
                     explain(watcher.accepted[0])
         deliver_due(service)
-    if Verdict.ERROR in verdicts or watcher.unlisted:
-        raise typer.Exit(Exit.FAILED)
-    raise typer.Exit(Exit.REJECT if Verdict.REJECT in verdicts else Exit.OK)
+    raise typer.Exit(Exit.FAILED if watcher.unlisted else exit_code(verdicts))
 
 
 class _Notes(logging.Handler):

@@ -11,6 +11,11 @@ from itertools import count
 from typing import Any
 
 CLIENTS = 4
+BATCH = 32
+_BOUNDARY = b"between-two-frames"
+_PART_HEAD = (
+    b'--%b\r\nContent-Disposition: form-data; name="images"; filename="frame.png"\r\n\r\n'
+) % _BOUNDARY
 _END_CHUNK_BYTES = 12
 _serials = count()
 
@@ -56,8 +61,31 @@ class Feeder:
         with ThreadPoolExecutor(CLIENTS) as pool:
             list(pool.map(feed, range(CLIENTS)))
 
-    def _ask(self, connection: HTTPConnection, method: str, path: str, pieces: list[Any]) -> Any:
+    def stream_batches(self, images: int) -> None:
+        """Submit them several to a request, and have each request wait for its verdicts."""
+
+        def feed(first: int) -> None:
+            pieces: list[Any] = []
+            for part in range(first, min(first + BATCH, images)):
+                pieces += [
+                    _PART_HEAD,
+                    *made_unique(self._frames[part % len(self._frames)]),
+                    b"\r\n",
+                ]
+            pieces.append(b"--%b--\r\n" % _BOUNDARY)
+            form = {"Content-Type": f"multipart/form-data; boundary={_BOUNDARY.decode()}"}
+            path = "/recipes/part/inspections/batch?line=1&lot=A&wait=300"
+            with self.connect() as connection:
+                for answer in self._ask(connection, "POST", path, pieces, **form)["inspections"]:
+                    judged(answer)
+
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            list(pool.map(feed, range(0, images, BATCH)))
+
+    def _ask(
+        self, connection: HTTPConnection, method: str, path: str, pieces: list[Any], **headers: str
+    ) -> Any:
         size = str(sum(map(len, pieces)))
-        headers = {"Authorization": f"Bearer {self._token}", "Content-Length": size}
+        headers |= {"Authorization": f"Bearer {self._token}", "Content-Length": size}
         connection.request(method, f"/api/v1{path}", pieces, headers)
         return json.load(connection.getresponse())

@@ -22,6 +22,7 @@ Shelf = Literal["images", "models", "pictures"]
 """What users gave, what was learned, and what was drawn."""
 
 _KEY = re.compile(r"[a-z]+/[0-9a-f]{2}/[0-9a-f]{64}")
+_LAST_WRITE_S = 5.0
 T = TypeVar("T")
 
 
@@ -131,11 +132,11 @@ class Storage:
         """Where retention holds a file until it is sure that nothing has come to need it."""
         return f"{self.root}/trash/{key}"
 
-    def close(self, *, timeout_s: float = 5.0) -> None:
+    def close(self) -> None:
         """Refuse new writes and let those under way end, so that exiting leaves no part file."""
         with self._writing:
             self._closed = True
-            self._writing.wait_for(lambda: not self._writers, timeout_s)
+            self._writing.wait_for(lambda: not self._writers, _LAST_WRITE_S)
 
     def _is_unmounted(self) -> bool:
         """Images then wait for the share, rather than all ending as errors."""
