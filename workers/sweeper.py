@@ -2,6 +2,7 @@
 
 import logging
 import time
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ..models.store import transitions
@@ -37,8 +38,7 @@ class Sweeper(Periodic):
             self.adopt()
         self._expire_leases()
         advance(self._service)
-        for queue in Queue:
-            self._republish(queue)
+        self._find_lost_messages()
 
     def adopt(self) -> None:
         """Take over the jobs of embedded workers that have died, and never of one that lives."""
@@ -81,18 +81,20 @@ class Sweeper(Periodic):
         for job in failed:
             service.finished(job)
 
-    def _republish(self, queue: Queue) -> None:
+    def _find_lost_messages(self) -> None:
+        with self._service.database.read() as connection:
+            before_s = transitions.clock_s(connection) - self._in_flight_s
+            overdue = partial(transitions.overdue, published_before_s=before_s, limit=1)
+            late = [queue for queue in Queue if overdue(connection, self._service.owner, queue)]
+        for queue in late:
+            self._republish(queue, before_s)
+
+    def _republish(self, queue: Queue, before_s: float) -> None:
         """Queues are first in, first out, so a job older than the head has no message left.
 
         Age alone says nothing: behind a backlog, every message is old.
         """
         service = self._service
-        with service.database.read() as connection:
-            before_s = transitions.clock_s(connection) - self._in_flight_s
-            if not transitions.overdue(
-                connection, service.owner, queue, published_before_s=before_s, limit=1
-            ):
-                return
         head_s = service.broker.head_published_s(queue)
         if head_s is not None:
             before_s = min(before_s, head_s - self._in_flight_s)

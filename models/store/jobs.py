@@ -108,6 +108,16 @@ JOB_COLUMNS = tuple(jobs.c[each.name] for each in fields(Job))
 _OPEN_AMONG = sa.select(jobs.c.id).where(
     jobs.c.id.in_(sa.bindparam("ids", expanding=True)), jobs.c.finished_at.is_(None)
 )
+_BY_ID = jobs.c.id == sa.bindparam("target")
+_JOB = sa.select(*JOB_COLUMNS).where(_BY_ID)
+_STATUS = sa.select(*jobs.c["state", "progress", "progress_after_round", "stage", "round"]).where(
+    _BY_ID
+)
+_CHILD_COUNTS = (
+    sa.select(jobs.c.state, sa.func.count())
+    .where(jobs.c.parent_id == sa.bindparam("parent"), jobs.c.parent_round == sa.bindparam("round"))
+    .group_by(jobs.c.state)
+)
 
 
 def job_of(row: sa.Row[*tuple[Any, ...]]) -> Job:
@@ -116,14 +126,12 @@ def job_of(row: sa.Row[*tuple[Any, ...]]) -> Job:
 
 
 def get_job(connection: sa.Connection, job_id: int) -> Job:
-    return job_of(_one(connection, job_id, JOB_COLUMNS))
+    return job_of(_one(connection, job_id, _JOB))
 
 
 def get_status(connection: sa.Connection, job_id: int) -> Status:
     """Cheap enough to poll: it reads no payload and no result."""
-    own = jobs.c
-    columns = (own.state, own.progress, own.progress_after_round, own.stage, own.round)
-    row = _one(connection, job_id, columns)
+    row = _one(connection, job_id, _STATUS)
     progress = row.progress
     if row.state == State.WAITING and (counts := count_children(connection, job_id, row.round)):
         share = 1 - sum(counts.get(state, 0) for state in OPEN) / sum(counts.values())
@@ -168,11 +176,7 @@ def list_children(connection: sa.Connection, parent_id: int, round: int | None =
 
 
 def count_children(connection: sa.Connection, parent_id: int, round: int) -> dict[State, int]:
-    rows = connection.execute(
-        sa.select(jobs.c.state, sa.func.count())
-        .where(jobs.c.parent_id == parent_id, jobs.c.parent_round == round)
-        .group_by(jobs.c.state)
-    )
+    rows = connection.execute(_CHILD_COUNTS, {"parent": parent_id, "round": round})
     return {State(state): count for state, count in rows}
 
 
@@ -191,10 +195,9 @@ def open_job_ids(connection: sa.Connection, owner: str) -> list[int]:
 
 
 def _one(
-    connection: sa.Connection, job_id: int, columns: Sequence[Any]
+    connection: sa.Connection, job_id: int, query: sa.Select[*tuple[Any, ...]]
 ) -> sa.Row[*tuple[Any, ...]]:
-    query = sa.select(*columns).where(jobs.c.id == job_id)
-    row = connection.execute(query).first() if 0 < job_id <= MAX_ID else None
+    row = connection.execute(query, {"target": job_id}).first() if 0 < job_id <= MAX_ID else None
     if row is None:
         raise NotFoundError(f"there is no job {job_id}")
     return row

@@ -69,6 +69,25 @@ _ROUNDS = sa.select(
 ).where(_own.state == State.WAITING)
 _ROUND_OF_ONE = _ROUNDS.where(_own.id == sa.bindparam("target"))
 
+# Built once: every process polls with these.
+_OWNED = _own.owner == sa.bindparam("owner")
+_ROUNDS_OF_OWNER = _ROUNDS.where(_OWNED)
+_EXPIRED = sa.select(*JOB_COLUMNS).where(
+    _own.state == State.RUNNING, _OWNED, _own.lease_until_s < Clock()
+)
+_OVERDUE = (
+    sa.select(_own.id)
+    .where(
+        _own.state == State.QUEUED,
+        _OWNED,
+        _own.queue == sa.bindparam("queue"),
+        _own.published_s < sa.bindparam("before_s"),
+    )
+    .order_by(_own.published_s)
+    .limit(sa.bindparam("limit", type_=sa.Integer()))
+)
+_CLOCK = sa.select(Clock())
+
 
 def add_jobs(
     connection: sa.Connection,
@@ -169,24 +188,15 @@ def hand_back(connection: sa.Connection, worker: str, *, but_queue: str) -> None
 
 
 def expired(connection: sa.Connection, owner: str, *, lock: bool = False) -> list[Job]:
-    query = sa.select(*JOB_COLUMNS).where(
-        _own.state == State.RUNNING, _own.owner == owner, _own.lease_until_s < Clock()
-    )
-    if lock:
-        query = query.with_for_update(skip_locked=True, key_share=True)
-    return [job_of(row) for row in connection.execute(query)]
+    query = _EXPIRED.with_for_update(skip_locked=True, key_share=True) if lock else _EXPIRED
+    return [job_of(row) for row in connection.execute(query, {"owner": owner})]
 
 
 def overdue(
     connection: sa.Connection, owner: str, queue: str, *, published_before_s: float, limit: int
 ) -> list[int]:
-    query = sa.select(_own.id).where(
-        _own.state == State.QUEUED,
-        _own.owner == owner,
-        _own.queue == queue,
-        _own.published_s < published_before_s,
-    )
-    return list(connection.scalars(query.order_by(_own.published_s).limit(limit)))
+    values = {"owner": owner, "queue": queue, "before_s": published_before_s, "limit": limit}
+    return list(connection.scalars(_OVERDUE, values))
 
 
 def republish(
@@ -207,7 +217,7 @@ def rounds(
     """Waiting parents (id, kind, round), and whether any child is `open` or `unsuccessful`."""
     if parent_id is not None:
         return connection.execute(_ROUND_OF_ONE, {"target": parent_id}).all()
-    return connection.execute(_ROUNDS.where(_own.owner == owner)).all()
+    return connection.execute(_ROUNDS_OF_OWNER, {"owner": owner}).all()
 
 
 def end_round(connection: sa.Connection, parent_id: int, round: int) -> list[Message]:
@@ -287,7 +297,7 @@ def adopt(connection: sa.Connection, owners: Collection[str], *, owner: str) -> 
 
 
 def clock_s(connection: sa.Connection) -> float:
-    return connection.execute(sa.select(Clock())).scalar_one()
+    return connection.execute(_CLOCK).scalar_one()
 
 
 def _change(connection: sa.Connection, update: sa.Update, job: Job, **values: Any) -> bool:
