@@ -1,12 +1,14 @@
 """The boundary page: what lies between two defect types, and which side it belongs to."""
 
+from datetime import datetime
 from typing import Annotated
 
 from fastapi import Query, Request, Response
+from sqlalchemy import Connection
 
 from ...models.store import samples
 from ...models.store.defect_types import find_type_set
-from ...models.store.recipes import get_version
+from ...models.store.recipes import Version, get_version
 from ..http.access import OPERATOR
 from ..http.context import Here
 from ..http.queries import Name, Number, Parameters
@@ -47,6 +49,7 @@ def boundary_page(
         strips = {each.types: samples.strip_of(connection, each) for each in pairs if each.id}
         drawn = samples.list_samples(connection, pair=pair, limit=_SAMPLES) if pair.id else []
         labelled = samples.labelled_samples(connection, recipe)
+        learned_at = _learned_at(connection, version)
     strip = strips.get(pair.types, [])
     return render(
         request,
@@ -58,7 +61,17 @@ def boundary_page(
         strip=strip,
         drawn=drawn,
         nearest={each.id: nearest_real(here.service, each, NEAREST) for each in (*strip, *drawn)},
-        labelled=len(labelled),
-        unlearned=sum(bool(e.labelled_at and e.labelled_at > version.created_at) for e in labelled),
+        unlearned=sum(bool(e.labelled_at and e.labelled_at > learned_at) for e in labelled),
         **values,
     )
+
+
+def _learned_at(connection: Connection, version: Version) -> datetime:
+    """When its types were last learned. A version that changes something else only keeps them."""
+    while version.parent is not None:
+        parent = get_version(connection, version.recipe, version.parent)
+        old, new = parent.contents, version.contents
+        if old.types_key != new.types_key or old == new:
+            break
+        version = parent
+    return version.created_at

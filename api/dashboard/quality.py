@@ -60,10 +60,9 @@ def quality_page(request: Request, here: Here, query: Annotated[QualityQuery, Qu
         if recipe is None:
             return render(request, "no_recipe.html", section="quality")
         wanted = replace(query.to_filter(), recipe=recipe)
-        span, until = None, clamp(wanted.until or utc_now())
+        until = clamp(wanted.until or utc_now())
         if wanted.since is None:
-            span = query.span or _fitting_span(connection, wanted)
-            _, length, step = SPANS[span]
+            _, length, step = SPANS[query.span or _fitting_span(connection, wanted)]
             since = period_starts(until - length, until, step, zone)[1:2]
             wanted = replace(wanted, since=since[0] if since else until)
         else:
@@ -81,7 +80,6 @@ def quality_page(request: Request, here: Here, query: Annotated[QualityQuery, Qu
             query=query,
             wanted=wanted,
             spans={name: title for name, (title, *_) in SPANS.items()},
-            span=span,
             step=step,
             version=version,
             has_still=bool(training_images(connection, version.id)),

@@ -14,7 +14,7 @@ from ...models.store.storage import StoredFile
 from ...workers.inspection import inspecting_version
 from ...workers.intake import load_image
 from ...workers.pictures import Picture
-from ...workers.training import submit_training
+from ...workers.training import network_of, submit_training
 from ..http.access import ADMIN, OPERATOR
 from ..http.answers import Json
 from ..http.context import Context, Here
@@ -78,12 +78,13 @@ async def train_in_region(
     version: VersionNumber,
     query: Annotated[NewVersion, Query()],
 ) -> Json:
-    """Train again on a version's own images and options, within the uploaded mask."""
+    """Train again on a version's own images, options and weights, within the uploaded mask."""
     chosen = await here.run(inspecting_version, here.service, recipe, version)
     async with receive(request, limit_mb=here.limits.max_upload_mb, max_files=1) as upload:
         if not upload.files:
             raise UsageError("send the mask of the region")
         roi = await run_in_threadpool(store_one, here, upload.files[0])
+    network = await run_in_threadpool(network_of, here.service, chosen)
     job_id = await run_in_threadpool(
         submit_training,
         here.service,
@@ -91,6 +92,8 @@ async def train_in_region(
         await here.read(training_images, chosen.id),
         Options.of(**chosen.contents.options or {}),
         roi=roi,
+        network_key=network
+        and await run_in_threadpool(here.service.storage.put_saved, network.save),
         activate=query.activate,
         note=f"version {version} trained again, in a drawn region",
     )

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from sparsight.models.imaging.labels import decode_mask
 from sparsight.models.store import recipes, reviews, samples
 from sparsight.models.store.reviews import Decision
+from sparsight.workers.tuning import move_limit
 from sparsight.workers.waiting import wait_for_job
 
 
@@ -202,10 +203,14 @@ def test_tune_learn_types_synthesise_label_and_retrain(
         expect(shown).to_contain_text("labelled by the admin")
         [labelled] = read(dashboard, samples.labelled_samples, "kinds")
         assert (labelled.id, labelled.frame, labelled.label) == (sample_id, 5, labelled.pair[1])
+        move_limit(dashboard.service, "kinds", 0.9)  # a new version that has learned no label
+        page.reload()
+        expect(page.get_by_text("1 label not learned yet")).to_be_visible(timeout=5000)
         button(page, "Retrain the types").click()
         page.wait_for_url(re.compile(r"/jobs/\d+"))
         job = wait_for_job(dashboard.service, int(page.url.rpartition("/")[2]))
         assert job.result["labelled_samples"] == 1
+    assert "not learned yet" not in dashboard.client("admin").get("/boundary?recipe=kinds").text
 
 
 def test_the_line_follows_new_parts_and_owns_up_to_a_lost_server(dashboard, visit, photo):

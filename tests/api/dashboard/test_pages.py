@@ -7,6 +7,7 @@ from urllib.parse import quote
 import pytest
 from sparsight.api.dashboard import formats, line
 from sparsight.models import Options
+from sparsight.models.detection.network import Network
 from sparsight.models.store import outbox
 from sparsight.models.store.tables.base import utc_now
 from sparsight.models.store.tables.inspections import inspections
@@ -14,7 +15,7 @@ from sparsight.models.store.tables.operation import outputs
 from sparsight.models.store.trials import TRIAL_LINE
 from sparsight.workers.intake import store_files
 from sparsight.workers.training import submit_training
-from sparsight.workers.waiting import wait_for_job
+from sparsight.workers.waiting import result_of, wait_for_job
 
 PAGES = ["/", "/results", "/quality", "/review", "/recipes", "/boundary", "/jobs"]
 TABS = ["overview", "limit", "region", "tune", "types", "improve", "versions", "compare"]
@@ -56,6 +57,7 @@ def test_an_image_that_could_not_be_inspected_shows_on_every_page(dashboard):
     admin = dashboard.client("admin")
     result = [dashboard.inspect(b"no image", name="torn.png", line="torn") for _ in range(3)][-1]
     assert "Images cannot be inspected" in admin.get("/?line=torn").text
+    assert "Torn.png" not in admin.get("/results?verdict=error").text
     assert "Not inspected" in admin.get("/results?verdict=error").text
     assert "could not be inspected" in admin.get("/jobs").text
     assert "Inspect it again" in admin.get(f"/inspections/{result.id}").text
@@ -163,3 +165,16 @@ def test_a_small_false_reject_rate_is_not_rounded_up(new_dashboard, dataset):
     job_id = submit_training(new_dashboard.service, "strict", images, options)
     wait_for_job(new_dashboard.service, job_id)
     assert "Aims at 0.02% " in new_dashboard.client("admin").get(f"/jobs/{job_id}").text
+
+
+def test_a_region_is_trained_with_the_weights_of_its_own_version(
+    dashboard, dataset, add_recipe, monkeypatch
+):
+    service, admin = dashboard.service, dashboard.client("admin")
+    files = [("files", (p.name, p.read_bytes())) for p in sorted(dataset.glob("train/good/*"))]
+    recipe = "/api/dashboard/recipes/deep"
+    wait_for_job(service, admin.post(f"{recipe}/trainings?method=deep", files=files).json()["id"])
+    add_recipe(service, "deep")  # the active version has none
+    monkeypatch.delattr(Network, "fetch")
+    job_id = admin.post(f"{recipe}/versions/1/region", files=files[:1]).json()["id"]
+    assert result_of(wait_for_job(service, job_id))["method"] == "deep"
