@@ -157,8 +157,9 @@ def _train(attempt: Attempt, parent: Version) -> tuple[Contents, list[Any], dict
     # What was left out is no training image, or a later training might take it in unseen.
     images = [image for index, image in enumerate(payload["images"]) if index not in gone]
     others = tuple(each for each in outliers if each.index not in gone)
-    report = asdict(replace(detector.report, images=len(images), outliers=others))
-    trained = replace(contents, **store_detector(service, detector) | {"report": report})
+    learned = store_detector(service, detector, parent)
+    learned["report"] |= {"images": len(images), "outliers": [asdict(each) for each in others]}
+    trained = replace(contents, **learned)
     return trained, images, {payload["learn"][index - first]: why for index, why in gone.items()}
 
 

@@ -10,7 +10,7 @@ from ..models.detection.options import Method, Options
 from ..models.errors import UsageError
 from ..models.store.jobs import NewJob
 from ..models.store.names import checked_name
-from ..models.store.recipes import Contents, Version, active_version, add_version
+from ..models.store.recipes import Contents, Version, active_version, add_version, list_versions
 from ..models.store.storage import StoredFile
 from .activation import objection
 from .attempt import Attempt
@@ -34,10 +34,8 @@ def store_network(
     """Fetch weights on the submitter's host, as workers may be offline. None if none are needed."""
     if weights is not None and method not in (Method.AUTO, Method.DEEP):
         raise UsageError(f"weights are for the methods deep and auto, not {method}")
-    if weights is None:
-        with service.database.read() as connection:
-            if method is not Method.DEEP or _is_deep(active_version(connection, recipe)):
-                return None
+    if weights is None and (method is not Method.DEEP or _deep_version(service, recipe)):
+        return None
     from ..models.detection.network import DEFAULT_WEIGHTS, Network
 
     return service.storage.put_saved(Network.fetch(weights or DEFAULT_WEIGHTS).save)
@@ -46,6 +44,14 @@ def store_network(
 def network_of(service: Service, version: Version | None) -> "Network | None":
     """A deep version's weights, to train again with the same ones and no download."""
     return service.loader.detector(version).network if version and _is_deep(version) else None
+
+
+def _deep_version(service: Service, recipe: str) -> Version | None:
+    """The active version if it holds weights, else the latest that does."""
+    with service.database.read() as connection:
+        active = active_version(connection, recipe)
+        versions = [active, *reversed(list_versions(connection, recipe))] if active else []
+    return next(filter(_is_deep, versions), None)
 
 
 def _is_deep(version: Version | None) -> bool:
@@ -107,14 +113,20 @@ def train_detector(
         )
 
 
-def store_detector(service: Service, detector: "Detector") -> dict[str, Any]:
-    """Save the detector's file, and return the fields of `Contents` that describe it."""
+def store_detector(
+    service: Service, detector: "Detector", parent: Version | None = None
+) -> dict[str, Any]:
+    """Save the detector's file, and return the fields of `Contents` that describe it.
+
+    `parent` is the version whose method it was trained with, and so whose reason holds.
+    """
+    choice = {"choice": (parent.contents.report or {}).get("choice")} if parent else {}
     return {
         "detector_key": service.storage.put_saved(detector.save),
         "height": int(detector.shape[0]),
         "width": int(detector.shape[1]),
         "options": asdict(detector.options),
-        "report": asdict(detector.report),
+        "report": asdict(detector.report) | choice,
     }
 
 
@@ -123,9 +135,7 @@ def _network(service: Service, recipe: str, key: str | None) -> "Network | None"
 
     if key is not None:
         return service.loader.model(key, Network.load)
-    with service.database.read() as connection:
-        version = active_version(connection, recipe)
-    return network_of(service, version)
+    return network_of(service, _deep_version(service, recipe))
 
 
 def _train(attempt: Attempt) -> Done:

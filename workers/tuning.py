@@ -199,7 +199,7 @@ def _recalibrate(attempt: Attempt, version: recipes.Version, tuned: Options) -> 
     detector = train_detector(
         service, images, asdict(tuned), roi=roi, network=network, progress=progress
     )
-    return store_detector(service, detector)
+    return store_detector(service, detector, version)
 
 
 def _limit(attempt: Attempt, plan: Plan, memo: dict[str, Any]) -> FanOut:

@@ -15,7 +15,8 @@ def print_version(version: Mapping[str, Any]) -> None:
         return
     scope = ", within a region of interest" if version["has_roi"] else ""
     size = f"{version['width']}×{version['height']} pixels"
-    say(f"Method {version['method']}, {size}, {counted(report['atoms'], 'atom')}{scope}.")
+    weights = f" on {report['weights']}" if report.get("weights") else ""
+    say(f"Method {version['method']}{weights}, {size}, {counted(report['atoms'], 'atom')}{scope}.")
     if report["choice"]:
         say(report["choice"])
     low, high = report["false_reject_range"]

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from .calibration import Calibration, calibrate
 from .local_calibration import EDGES, LEARNED, LEARNED_ANYWHERE, LEARNED_LOOSELY
-from .model import Source
+from .model import EIGHTH, Source
 from .planting import plant_defects
 from .screening import Screening, screen
 from .survey import Progress, Survey, within
@@ -51,8 +52,14 @@ def fit_candidate(survey: Survey, progress: Progress) -> Candidate:
 
 def _pose_share(survey: Survey, images: list[int]) -> float:
     """How much of the features' variance their place explains. Little, if the part turns freely."""
-    features = np.array([survey.features[index][LEARNED[0].features] for index in images[:32]])
-    return float(features.mean(axis=0).var(axis=(0, 1)).sum() / features.var(axis=(0, 1, 2)).sum())
+    features = np.array([survey.features[index][EIGHTH] for index in images[:32]])
+    inside = survey.viewer.roi_on(features.shape[1:3])
+    if inside is None:
+        inside = np.ones(features.shape[1:3], np.bool_)
+    elif (core := cv2.erode(inside.view(np.uint8), np.ones((5, 5), np.uint8)) > 0).any():
+        inside = core  # what lies outside is filled in, the same in every image
+    cells = features[:, inside]
+    return float(cells.mean(axis=0).var(axis=0).sum() / (cells.var(axis=(0, 1)).sum() + 1e-12))
 
 
 def _proven(screening: Screening, calibration: Calibration) -> Candidate:

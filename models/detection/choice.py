@@ -33,5 +33,9 @@ def choose(
     sparse.calibration.survey.forget_images()
     deep = fit_candidate(survey_for(Method.DEEP, network), within(progress, 0.5, 1))
     # Planted defects are plainer than real ones, which flatters sparse: it has to be ahead.
-    best = sparse if sparse.seen > deep.seen + CLEAR_GAIN else deep
-    return best, f"{sees}, which is weak, and deep sees {deep.seen:.0%}"
+    both = f"{sees}, which is weak, and deep sees {deep.seen:.0%}"
+    if sparse.seen > deep.seen + CLEAR_GAIN:
+        return sparse, both
+    if deep.seen <= sparse.seen:
+        both += f"; sparse would have to lead by {100 * CLEAR_GAIN:.0f} points"
+    return deep, both

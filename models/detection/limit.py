@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+_LEAST_EXCESS = 0.02
+
 
 @dataclass(frozen=True)
 class Tail:
@@ -25,7 +27,7 @@ class Tail:
         used = max(min(len(ordered) // 2, max(10, len(ordered) // 8)), 1)
         start = float(ordered[used])
         # Scores that all but coincide are luck, not a promise about the next part.
-        excess = max(float(ordered[:used].mean()) - start, 0.02 * abs(start), 1e-6)
+        excess = max(float(ordered[:used].mean()) - start, _LEAST_EXCESS * abs(start), 1e-6)
         return cls(ordered, used, start, excess)
 
     def limit(self, rate: float) -> float:
@@ -38,13 +40,20 @@ class Tail:
         )
 
     def rate_range(self, limit: float) -> tuple[float, float]:
-        """A 90% interval for the share of good parts that `limit` rejects."""
+        """A 90% interval for the share of good parts that `limit` rejects.
+
+        Real tails are often longer than an exponential, so its top end assumes a power law.
+        """
         rng, draws = np.random.default_rng(0), 4000
         above = int(np.count_nonzero(self.scores > limit)) if limit < self.start else self.used
         rates = rng.beta(above + 1, max(len(self.scores) - above, 1), draws)
-        decay = rng.gamma(self.used, size=draws) / (self.used * self.mean_excess)
-        low, high = np.quantile(rates * np.exp(-max(limit - self.start, 0) * decay), (0.05, 0.95))
-        return float(low), float(high)
+        decay = rng.gamma(self.used, size=draws) / self.used
+        start = max(self.start, 1e-6)
+        ratios = np.log(np.maximum([limit, *self.scores[: self.used]], start) / start)
+        steps = max(limit - start, 0) / self.mean_excess
+        power_steps = min(ratios[0] / max(ratios[1:].mean(), _LEAST_EXCESS), steps)
+        low = np.quantile(rates * np.exp(-steps * decay), 0.05)
+        return float(low), float(np.quantile(rates * np.exp(-power_steps * decay), 0.95))
 
 
 def outlier_fence(scores: np.ndarray, steps: float) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from .backdrop import backdrop_weights
 from .local_code import Codebook
-from .model import LocalStage
+from .model import DETAIL, EIGHTH, SIXTEENTH, STRUCTURE, LocalStage
 from .pixel_calibration import PixelCalibration
 from .selection import cover
 from .spread import Tally
@@ -22,7 +22,6 @@ _LEAST_SPREAD = 0.05
 
 class Level(NamedTuple):
     features: int
-    """Its place in `features_of`."""
     weight: float
     reach: int | None
     """How many cells away an atom may come from; None for anywhere."""
@@ -33,11 +32,11 @@ class Level(NamedTuple):
 Design = tuple[Level, ...]
 """The first level has the finest grid."""
 
-EDGES: Design = (Level(0, 1.0, 1, True), Level(1, 0.4, 0, False))
-LEARNED: Design = (Level(2, 0.8, 1, True), Level(3, 1.0, 0, True))
-LEARNED_LOOSELY: Design = (Level(2, 0.7, 1, True, 0.95), LEARNED[1])
+EDGES: Design = (Level(DETAIL, 1.0, 1, True), Level(STRUCTURE, 0.4, 0, False))
+LEARNED: Design = (Level(EIGHTH, 0.8, 1, True), Level(SIXTEENTH, 1.0, 0, True))
+LEARNED_LOOSELY: Design = (Level(EIGHTH, 0.7, 1, True, 0.95), LEARNED[1])
 """Without a fixed pose no atom fits closely, and single cells' errors are mostly noise."""
-LEARNED_ANYWHERE: Design = (Level(2, 1.0, None, True), Level(3, 1.0, None, True))
+LEARNED_ANYWHERE: Design = (Level(EIGHTH, 1.0, None, True), Level(SIXTEENTH, 1.0, None, True))
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from .view import View, Viewer
 _LEAST_CONTRAST = 10.0
 """Grey levels out of 255. The limit is never lower."""
 _RADII = (4, 11)
+_MOST_CUT = 0.02
 _BORDER_SHARE = 0.05
 _ZONES = 8
 
@@ -69,6 +70,8 @@ def _ring_contrast(
 ) -> tuple[np.ndarray, np.ndarray]:
     height, width = grey.shape
     found, contrasts = [np.int64(0) for _ in range(0)], [np.float32(0) for _ in range(0)]
+    # A ring that the frame cuts may hold the tip of something beyond it, unless it is small.
+    longest_cut = max(_RADII[0], _MOST_CUT * max(height, width))
     for y in range(height):
         for start, stop in ((0, known[y, 0]), (known[y, 1], np.int64(width))):
             for x in range(start, min(stop, width)):
@@ -85,6 +88,9 @@ def _ring_contrast(
                             above, below = min(above, step), min(below, -step)
                             if max(above, below) < least:
                                 break
+                        elif radius > longest_cut:
+                            above = below = 0.0
+                            break
                     strongest = max(strongest, above, below)
                 if strongest >= least:
                     contrasts.append(np.float32(strongest))

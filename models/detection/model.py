@@ -18,6 +18,10 @@ from .sparse_code import downsample
 from .spread import Spread
 from .view import Small, View, Viewer
 
+EDGE_LEVELS = DETAIL, STRUCTURE = 0, 1
+NETWORK_LEVELS = EIGHTH, SIXTEENTH = 2, 3
+"""The levels of features, by the numbers that recipes store."""
+
 
 class Source(Enum):
     PIXELS = auto()
@@ -85,7 +89,7 @@ class PixelStage:
 
 @dataclass(frozen=True)
 class LocalStage:
-    """Local codes on several levels of features, each named by its place in `features_of`."""
+    """Local codes on several levels of features."""
 
     levels: tuple[int, ...]
     weights: tuple[float, ...]
@@ -146,13 +150,12 @@ class Model:
 def features_of(
     small: Small, network: Network | None, levels: Collection[int]
 ) -> dict[int, np.ndarray]:
-    """Levels 0 and 1 are edges and colour; 2 and 3 are the network's."""
-    features = dict(enumerate(describe(small.image))) if min(levels) < 2 else {}
-    return (
-        features
-        if network is None
-        else features | dict(enumerate(network.describe(small.image), 2))
-    )
+    features: dict[int, np.ndarray] = {}
+    if min(levels) in EDGE_LEVELS:
+        features.update(zip(EDGE_LEVELS, describe(small.image), strict=True))
+    if network is not None:
+        features.update(zip(NETWORK_LEVELS, network.describe(small.image), strict=True))
+    return features
 
 
 def cells_of(viewer: Viewer, view: View, grid: int) -> np.ndarray:

@@ -75,6 +75,10 @@ class Network:
             raise UsageError(f"{refusal}: it has no {error.args[0]}") from None
         except (RuntimeError, ValueError) as error:
             raise UsageError(f"{refusal}: its layers do not fit each other") from error
+        if not all(
+            kernel.any() and np.isfinite(kernel.sum() + bias.sum()) for kernel, bias in folded
+        ):
+            raise UsageError(f"{name} is damaged: a layer's weights are all zero, or not numbers")
         return network
 
     @classmethod
@@ -122,6 +126,7 @@ class Network:
         return threading.local()
 
 
+@np.errstate(all="ignore")
 def _fold(weights: Mapping[str, np.ndarray], layer: str, norm: str) -> tuple[np.ndarray, ...]:
     scale = weights[f"{norm}.weight"] / np.sqrt(weights[f"{norm}.running_var"] + 1e-5)
     kernel = weights[f"{layer}.weight"] * scale[:, None, None, None]

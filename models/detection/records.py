@@ -96,3 +96,5 @@ class TrainingReport:
     warnings: tuple[str, ...] = ()
     choice: str | None = None
     """Why `auto` took the method that it did."""
+    weights: str | None = None
+    """The name of the network of `deep`."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from ..errors import UsageError
 from .frame import FrameLimits
 from .records import Outlier
-from .selection import distinct
 from .survey import MIN_IMAGES, Survey
 
 
@@ -29,7 +28,7 @@ def screen(survey: Survey) -> Screening:
             firsts.setdefault(glimpse.digest, index)
     kept = list(firsts.values())
     require_enough(len(kept), " once copies and faulty frames are left out")
-    kept = [kept[n] for n in distinct(survey.distances(kept))]
+    kept = survey.distinct(kept)
     require_enough(len(kept), " once repeated photos of one part are left out")
     return Screening(frame, tuple(faulty), kept)
 

@@ -1,6 +1,7 @@
 """One look at every training image, keeping what the later passes need."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,14 +12,14 @@ from ..errors import ImageError
 from ..imaging.decoding import LazyImages
 from .features import edge_strength
 from .frame import FrameFigures
-from .grids import shrink
+from .grids import halve, shrink, to_grey
 from .intake import as_image
-from .model import cells_of, features_of
+from .model import EDGE_LEVELS, NETWORK_LEVELS, cells_of, features_of
 from .network import Network
 from .options import Options
 from .records import Pose
 from .reference import fit_reference, fit_viewer
-from .selection import distances, rare_variants
+from .selection import distance_once_aligned, distances, distinct, rare_variants
 from .view import Small, View, Viewer
 
 Progress = Callable[[float, str], object]
@@ -38,6 +39,8 @@ class Glimpse:
     pose: Pose
     cells: np.ndarray
     thumbnail: np.ndarray
+    unaligned: np.ndarray | None
+    """The small image, halved and in grey, where the recipe found nothing to align it by."""
 
 
 class Survey:
@@ -65,6 +68,7 @@ class Survey:
         self.viewer = self._fit_viewer(roi)
 
     def look(self, progress: Progress) -> None:
+        unaligned = self.viewer.reference is not None and self.viewer.aligner is None
         for index in range(len(self._images)):
             progress(index / len(self._images), "reading images")
             view = self.view(index)
@@ -76,12 +80,13 @@ class Survey:
                     view.pose,
                     cells_of(self.viewer, view, self.options.solved_grid),
                     shrink(view.small.image, _THUMBNAIL),
+                    halve(to_grey(view.small.image)) if unaligned else None,
                 )
             )
             bare = replace(view.small, image=np.empty(0))
             if self.viewer.reference is not None:
                 self.small[index] = bare
-                levels = (0, 1) if self.network is None else (2, 3)
+                levels = EDGE_LEVELS if self.network is None else NETWORK_LEVELS
                 self.features[index] = features_of(view.small, self.network, levels)
                 if index % -(-len(self._images) // _EDGE_SAMPLE) == 0:
                     self.edges.append(edge_strength(view.small.image))
@@ -104,6 +109,13 @@ class Survey:
 
     def distances(self, images: Sequence[int]) -> np.ndarray:
         return distances([self.glimpses[index].thumbnail for index in images])
+
+    def distinct(self, images: Sequence[int]) -> list[int]:
+        def closer(first: int, second: int) -> float:
+            a, b = (self.glimpses[images[n]].unaligned for n in (first, second))
+            return math.inf if a is None or b is None else distance_once_aligned(a, b, _THUMBNAIL)
+
+        return [images[n] for n in distinct(self.distances(images), closer)]
 
     def variants(self, images: Sequence[int]) -> list[int]:
         return [images[n] for n in rare_variants([self.glimpses[i].thumbnail for i in images])]

@@ -71,6 +71,7 @@ def train(
         poses=tuple(survey.glimpses[index].pose for index in kept),
         warnings=tuple(_warnings(survey, len(kept), repeated)),
         choice=reason,
+        weights=survey.network and survey.network.name,
     )
     shown = [kept.index(owner) for owner in dictionary.owners.tolist()]
     frame = frame.with_layouts([survey.glimpses[index].frame for index in kept], shown)

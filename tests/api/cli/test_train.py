@@ -102,6 +102,8 @@ def test_weights_are_fetched_once_and_then_stay_with_the_recipe(cli, goods, tmp_
     first = cli(*deep, "--weights", tmp_path)
     assert first.code == 0, first.err
     monkeypatch.setattr(Network, "fetch", None)
+    assert first.json["report"]["weights"] == tmp_path.name
+    assert cli("train", "part", goods, *SPARSE).code == 0
     assert cli(*deep).json["report"] == first.json["report"]
 
 

@@ -72,3 +72,11 @@ def test_without_the_extra_auto_says_so_and_deep_refuses(monkeypatch):
     )
     with pytest.raises(UsageError, match=r"\.\[deep\]"):
         Detector.train(images, "deep")
+
+
+def test_a_region_of_interest_gives_a_texture_no_fixed_pose():
+    images, roi = [speckled(seed) for seed in range(10)], np.zeros((96, 96), bool)
+    roi[16:80, 16:80] = True
+    plain, within = (Detector.train(images, "deep", roi=each) for each in (None, roi))
+    books = [each._learned.model.local.codebooks[0] for each in (plain, within)]
+    assert (books[0].reach, books[0].pooling_cells) == (books[1].reach, books[1].pooling_cells)

@@ -139,3 +139,11 @@ def test_weights_that_cannot_be_had_say_what_to_do(tmp_path):
 def test_another_network_is_refused(weights, cause):
     with pytest.raises(UsageError, match=f"not a plain MobileNetV2 or ResNet.*{cause}"):
         Network.of("other", weights)
+
+
+@pytest.mark.parametrize(("part", "value"), [("weight", 0), ("bias", np.nan), ("running_var", -1)])
+def test_damaged_weights_are_refused(part, value):
+    weights = random_mobilenet()
+    weights[f"blocks.2.0.bn2.{part}"][:] = value
+    with pytest.raises(UsageError, match="is damaged"):
+        Network.of("weights", weights)

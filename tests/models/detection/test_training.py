@@ -160,7 +160,23 @@ def test_parts_that_merely_lie_alike_are_not_taken_for_repeats(little_good):
         matrix = cv2.getRotationMatrix2D(np.divide(image.shape[::-1], 2), degrees, 1)
         return cv2.warpAffine(image, matrix, image.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
 
-    angles = [base + nudge for base in range(0, 360, 45) for nudge in (0, 3)]
-    images = [turned(image, degrees) for image, degrees in zip(little_good, angles, strict=False)]
-    report = Detector.train(images, "sparse", keep=True).report
-    assert not any("repeat" in warning for warning in report.warnings)
+    images = [turned(little_good[n % len(little_good)], 3 * n) for n in range(120)]
+    assert Detector.train(images, "sparse", keep=True).report.distinct_images == 120
+
+
+def test_a_texture_shot_again_a_little_aside_is_a_repeat():
+    def shot(seed, aside_px):
+        grain = cv2.GaussianBlur(np.random.default_rng(seed).normal(size=(200, 200)), (0, 0), 2)
+        return (128 + 200 * grain).clip(0, 255).astype(np.uint8)[aside_px:, aside_px:][:192, :192]
+
+    images = [shot(seed, aside_px) for seed in range(10) for aside_px in (0, 3)]
+    assert Detector.train(images, "sparse").report.distinct_images == 10
+
+
+def test_the_reported_rate_allows_for_a_long_tail():
+    rng, covered = np.random.default_rng(0), 0
+    for _ in range(100):
+        tail = Tail.fit(1 + rng.pareto(3, 20))
+        limit = tail.limit(0.01)
+        covered += limit**-3 <= tail.rate_range(limit)[1]
+    assert covered >= 90
