@@ -154,6 +154,7 @@ def add_recipe(dataset, detector):
     def add(service, name="part"):
         images = store_files(service, sorted((dataset / "train/good").iterdir()))
         contents = Contents(**store_detector(service, detector))
+        contents.report["choice"] = "the tests asked for it"
         with service.database.write() as connection:
             return add_version(
                 connection, name, contents, note="trained", images=images, activate=True

@@ -93,6 +93,7 @@ def test_a_run_is_recorded_and_reports_what_evaluate_measures(
         result["parameters"][name] for name in ("sparsity", "min_regions", "threshold_side")
     )
     assert tuned.contents.detector_key != first.contents.detector_key
+    assert tuned.contents.report["choice"] == first.contents.report["choice"] is not None
     held = StoredDataset(tuple(s for s in stored.samples if s.file.name in result["held_back"]))
     for version, when in ((first, "before"), (tuned, "after")):
         measured = finish(service, submit_evaluation(service, version, held, sheet=False))

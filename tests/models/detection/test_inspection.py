@@ -236,3 +236,9 @@ def test_odd_shapes_work(shape, method):
     explanation = detector.explain(image)
     assert explanation.heat[10:20, 12:22].max() > (1 if method == "sparse" else 0.5)
     assert explanation.heat.shape == explanation.reconstruction.shape == shape
+
+
+def test_the_tip_of_something_beyond_the_frame_is_no_spot(part, sparse):
+    image = part.render(501, conditions=Conditions(shift_y_px=16)).image
+    image[:3, 200:230] += 60
+    assert sparse.inspect(image).verdict is Verdict.PASS
