@@ -73,15 +73,17 @@ def read_header(data: bytes) -> Header | None:
 def _png(data: bytes) -> Header:
     width, height = struct.unpack_from(">II", data, 16)
     at, kind, frames, orientation = 8, b"", 1, 1
-    while kind != b"IDAT":
+    while kind != b"IEND":  # EXIF data may follow the pixels, and OpenCV obeys it there too
         length, kind = struct.unpack_from(">I4s", data, at)
+        if not kind.isalpha():
+            raise ValueError("no chunk")
         if kind == b"acTL":
             frames = struct.unpack_from(">I", data, at + 8)[0]
         elif kind == b"eXIf":
             orientation = _orientation(data[at + 8 : at + 8 + length])
         at += length + 12
     # Left to libpng, a half-written file would also put a line on standard error.
-    if data.rfind(b"IEND\xaeB`\x82") < 0:
+    if at > len(data):
         raise ValueError("no end")
     return Header("png", width, height, orientation, frames > 1)
 

@@ -180,15 +180,15 @@ def _draw(label: Label, shapes: Sequence[Shape], shape: Sequence[int]) -> np.nda
 
 def _paint(canvas: np.ndarray, shape: Shape) -> None:
     """Set the pixels whose centres lie in the shape; a very thin shape still gets some."""
-    from skimage import draw  # slow to import, and mask files don't need it
-
     if shape.kind == "box":
         left, top, right, bottom = (int(np.ceil(value - 0.5)) for value in shape.values)
         right, bottom = max(right, left + 1), max(bottom, top + 1)
         canvas[max(top, 0) : max(bottom, 0), max(left, 0) : max(right, 0)] = 1
     elif shape.kind == "circle":
+        from skimage.draw import disk  # slow to import
+
         x, y, radius = shape.values
-        canvas[draw.disk((y - 0.5, x - 0.5), max(radius, 1), shape=canvas.shape)] = 1
+        canvas[disk((y - 0.5, x - 0.5), max(radius, 1), shape=canvas.shape)] = 1
     elif shape.kind == "runs":
         left, top, height, *runs = map(int, shape.values)
         patch = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(-1, height).T
@@ -197,10 +197,24 @@ def _paint(canvas: np.ndarray, shape: Shape) -> None:
         under |= patch[: under.shape[0], : under.shape[1]]
     else:
         points = np.reshape(shape.values, (-1, 2))
-        if shape.kind == "polygon":
-            rows, columns = draw.polygon(points[:, 1] - 0.5, points[:, 0] - 0.5, canvas.shape)
-            canvas[rows, columns] = 1
-            if len(rows):
-                return
+        if shape.kind == "polygon" and _fill(canvas, points - 0.5):
+            return
         stroke = np.vstack([points, points[-1]]).astype(np.int32)
         cv2.polylines(canvas, [stroke], False, (1,), _LINE_WIDTH_PX if shape.kind == "line" else 1)
+
+
+def _fill(canvas: np.ndarray, points: np.ndarray) -> bool:
+    """Fill a polygon row by row; False if it holds no pixel's centre.
+
+    scikit-image tries every pixel of the box against every edge, for seconds on a long scratch,
+    and OpenCV also sets the pixels that the outline only touches.
+    """
+    (x, y), (next_x, next_y) = points.T, np.roll(points, -1, axis=0).T
+    heights = np.arange(len(canvas))[:, None]
+    rows, edges = np.nonzero((y <= heights) != (next_y <= heights))
+    crossings = x[edges] + (rows - y[edges]) * (next_x - x)[edges] / (next_y - y)[edges]
+    starts, ends = crossings[np.lexsort((crossings, rows))].reshape(-1, 2).T
+    spans = np.clip([np.ceil(starts), np.floor(ends) + 1], 0, canvas.shape[1]).astype(int)
+    for row, left, right in zip(rows[::2], *spans, strict=True):
+        canvas[row, left:right] = 1
+    return bool((spans[0] < spans[1]).any())

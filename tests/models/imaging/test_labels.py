@@ -1,10 +1,14 @@
 import io
 import json
+import struct
+import zlib
 
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
+from skimage.draw import polygon2mask
 from sparsight.models.errors import ImageError
+from sparsight.models.imaging.decoding import decode_image, encode_image
 from sparsight.models.imaging.labels import (
     Label,
     Shape,
@@ -121,3 +125,23 @@ def test_shapes_keep_their_types_through_json():
 def test_shapes_are_clipped_to_the_image_and_never_too_thin_to_show(kind, values, least, most):
     label = Label("a.json", shapes=(Shape("dent", kind, values),))
     assert least <= truth_mask(label, TRUTH.shape).sum() <= most
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_polygon_holds_the_pixels_that_scikit_image_finds(whole):
+    for points in np.random.default_rng(0).uniform(-10, 70, (40, 7, 2)):
+        points = points.round() if whole else points
+        label = Label("a.json", shapes=(Shape("dent", "polygon", tuple(points.ravel())),))
+        expected = polygon2mask((48, 64), points[:, ::-1] - 0.5)
+        # Only a centre on which two edges cross may differ.
+        assert np.count_nonzero(truth_mask(label, (48, 64)) != expected) <= whole
+
+
+def test_rotation_that_follows_the_pixels_of_a_png_file_turns_a_mask_like_an_image():
+    body = b"eXIfII*\0" + struct.pack("<IHHHIII", 8, 1, 274, 3, 1, 6, 0)
+    chunk = struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+    plain = encode_image(TRUTH)
+    data = plain[:-12] + chunk + plain[-12:]
+    image = decode_image(data, name="a.png")
+    assert image.shape == TRUTH.shape[::-1]
+    assert np.array_equal(decode_mask(data, name="a.png"), image > 0)
