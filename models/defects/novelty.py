@@ -15,8 +15,9 @@ _MIN_SCALE = 0.02
 _PRIOR_CROPS = 3
 _MAX_DEVIATIONS = 8
 """No single feature counts for more, so that one which barely varied in training can't rule."""
-_QUANTILE = 0.99
-_HEADROOM = 1.4
+_QUANTILE = 0.9
+"""Any higher, and a type's few oddest crops would set its limit."""
+_HEADROOM = 1.7
 
 
 def feature_scale(features: np.ndarray) -> np.ndarray:
@@ -54,7 +55,7 @@ class Novelty:
             for row in range(count if count > 1 else 0):
                 nearest[row] = _nearest(own[row], kept, scale, places.get(row, -1), 0.0)
             # Few crops show little of a type's range, so they get more room.
-            limit = max(float(np.quantile(nearest, _QUANTILE)), 0.8) * (_HEADROOM + 2 / count)
+            limit = max(float(np.quantile(nearest, _QUANTILE)), 0.7) * (_HEADROOM + 1 / count)
             novel[classes == index] = (nearest > limit)[rows]
             references.append(kept)
             scales.append(scale)

@@ -6,6 +6,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sparsight.models.defects.classifier import TypeClassifier
 from sparsight.models.defects.features import FEATURE_NAMES
 from sparsight.models.defects.forest import grow_forest
+from sparsight.models.defects.novelty import Novelty
 from sparsight.models.defects.records import FALSE_ALARM, UNKNOWN, Example
 from sparsight.models.detection.records import Inspection, Region, Verdict
 from sparsight.models.detection.regions import MAX_REGIONS
@@ -35,6 +36,15 @@ def test_a_crop_unlike_any_type_is_unknown(classifier):
     typing = classifier.classify(CHEQUERS)
     assert (typing.type, typing.confidence) == (UNKNOWN, 0)
     assert sum(typing.probabilities.values()) == pytest.approx(1)
+
+
+def test_a_few_odd_crops_do_not_let_every_stranger_in():
+    features = np.random.default_rng(0).normal(size=(101, 40)).astype("f4")
+    features[:3] *= 4
+    novelty, novel = Novelty.fit(features[:100], np.zeros(100, int))
+    assert not novel[3:].any()
+    assert not novelty.is_novel(features[100], 0)
+    assert novelty.is_novel(features[100] + 3, 0)
 
 
 def test_a_saved_classifier_answers_the_same(classifier, examples, tmp_path):
