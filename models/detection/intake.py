@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from ..errors import ImageError
+from ..imaging.decoding import white_level
 
 MIN_SIDE_PX = 32
 _SIZE_TOLERANCE = 0.02
-_DEPTHS = (8, 10, 12, 14, 16)
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,7 @@ class Format:
             kinds[(image.shape[0], image.shape[1]), colour, bits] += 1
             brightest[bits] = max(brightest[bits], int(image.max()))
         shape, colour, bits = kinds.most_common(1)[0][0]
-        depth = next(depth for depth in _DEPTHS if brightest[bits] < 1 << depth)
-        return cls(shape, colour, bits, (1 << depth) - 1, ignores_colour)
+        return cls(shape, colour, bits, white_level(brightest[bits]), ignores_colour)
 
     def conform(self, image: np.ndarray) -> np.ndarray:
         """`image` as a contiguous (H, W) or (H, W, 3) array, or an ImageError with both sides."""
