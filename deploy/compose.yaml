@@ -2,7 +2,7 @@
 name: sparsight
 
 x-sparsight: &sparsight
-  image: sparsight:0.1.0
+  image: sparsight:0.2.0
   pull_policy: never
   restart: unless-stopped
   init: true

@@ -12,4 +12,4 @@ patches:
 images:
   - name: sparsight
     newName: sparsight  # the name under which you pushed the image
-    newTag: 0.1.0
+    newTag: 0.2.0

@@ -38,8 +38,8 @@ def freeze(folder):
 
     write_dataset(folder / "images", shape=(64, 80), train=10, good=3, per_type=5, strength=0.9)
     (folder.parent / "weights").mkdir()
-    weights = runpy.run_path(str(HERE.parent / "models/detection/test_network.py"))["random_resnet"]
-    save_file(weights(width=4), folder.parent / "weights/model.safetensors")
+    networks = runpy.run_path(str(HERE.parent / "models/detection/test_network.py"))
+    save_file(networks["random_mobilenet"](), folder.parent / "weights/model.safetensors")
     for method, options in METHODS.items():
         run("train", method, "images/train/good", "--method", method, *options)
     run("tune", "sparse", "images")
