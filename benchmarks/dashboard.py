@@ -96,7 +96,7 @@ def pages(folder: Path, sizes: list[int], *, postgresql: bool) -> None:
             service = stack.enter_context(Site(folder / str(rows), database_url=url)).service()
             stock(service, rows)
             client = stack.enter_context(TestClient(app := create_app(service)))
-            sign_in(client, admin_token(service))
+            sign_in(client, admin_token(service))  # pyright: ignore[reportArgumentType]
             sides.append((rows, app, client))
         print(f"{'':<64}{sizes[0]:>11,}{sizes[1]:>11,}")
         for path in _PAGES:

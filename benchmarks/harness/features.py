@@ -27,7 +27,7 @@ from .stations import Station
 Work = Callable[[], object]
 _CROPS_PER_TYPE = 30
 _CROP_PX = 48
-_PAIR = DEFECT_TYPES[:2]
+_PAIR = DEFECT_TYPES[0], DEFECT_TYPES[1]
 
 
 class Features:
@@ -102,7 +102,7 @@ class Features:
     def _evaluate(self) -> object:
         def one(sample: Sample) -> Measurement:
             image, truth = self._labelled(sample)
-            return measure(self._detector.explain(image), sample.defect_type, truth)
+            return measure(self._detector.explain(image), sample.defect_type, truth)  # pyright: ignore[reportArgumentType]
 
         with ThreadPoolExecutor(self._station.site.settings.concurrency) as pool:
             return summarise(pool.map(one, read_dataset(self._folder).samples))

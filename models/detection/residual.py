@@ -110,9 +110,10 @@ def as_atom(viewer: Viewer, view: View, *, whole: bool) -> np.ndarray:
     from_small = inverse(viewer.from_grid(viewer.small_shape)) @ to_canvas
     typical = resample(viewer.reference * np.float32(white), from_small, shape)
     atom = np.empty_like(seen)
-    rows = (each.reshape(shape[0], -1) for each in (_read_only(seen), typical, atom))
+    seen, typical, out = (each.reshape(shape[0], -1) for each in (_read_only(seen), typical, atom))
     across = np.repeat(axis(shape[1]), channels).astype(np.float32)
-    _light(*rows, spans * channels, row_gains(view.gain, axis(shape[0])), across, np.float32(white))
+    gains = row_gains(view.gain, axis(shape[0]))
+    _light(seen, typical, out, spans * channels, gains, across, np.float32(white))
     return atom
 
 

@@ -47,7 +47,15 @@ def distance_once_aligned(
     if np.abs(matrix[:, 2]).max() > _MOST_SHIFTED * max(first.shape):
         return math.inf
     try:
-        cv2.findTransformECC(first, second, matrix, cv2.MOTION_EUCLIDEAN, _FEW_STEPS, None, 1)
+        cv2.findTransformECC(
+            first,
+            second,
+            matrix,
+            cv2.MOTION_EUCLIDEAN,
+            _FEW_STEPS,
+            np.ones_like(second, np.uint8),
+            1,
+        )
     except cv2.error:  # they have nothing in common
         return math.inf
     if abs(matrix[0, 1]) > _MOST_TURNED:

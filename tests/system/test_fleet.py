@@ -11,6 +11,7 @@ import threading
 
 import pytest
 from sparsight.models import read_image
+from sparsight.models.imaging.simulator import write_dataset
 from sparsight.models.store import presence
 from sparsight.models.store.jobs import NewJob, State, count_open, get_job, list_jobs
 from sparsight.models.store.recipes import list_recipes
@@ -41,10 +42,11 @@ def many(tmp_path, dataset):
     return folder
 
 
-def start_long_training(site, service, dataset):
-    """`original` on a large grid takes far longer than these tests wait."""
-    options = ("--method", "original", "--resolution", 96)
-    command = site.start("train", "slow", dataset / "train/good", *options)
+def start_long_training(site, service, folder):
+    """A large program for each of many images takes far longer than these tests wait."""
+    write_dataset(folder, shape=(96, 128), train=200, good=0, per_type=0)
+    options = ("--method", "original", "--resolution", 96, "--max-atoms", 12)
+    command = site.start("train", "slow", folder / "train/good", *options)
 
     def running():
         jobs = read(service, list_jobs, kinds=["train"], states=[State.RUNNING])
@@ -54,7 +56,7 @@ def start_long_training(site, service, dataset):
 
 
 def test_a_fleet_gives_the_results_of_python_and_stops_cleanly(
-    fleet, cli, service, dataset, detector, add_recipe
+    fleet, cli, service, dataset, detector, add_recipe, tmp_path
 ):
     fleet.values["lease_s"] = 15
     worker, remote = fleet.worker(2), fleet.service()
@@ -70,7 +72,7 @@ def test_a_fleet_gives_the_results_of_python_and_stops_cleanly(
     figures = [cli("evaluate", "part", dataset, "--json", **on).json for on in ({}, {"on": fleet})]
     assert figures[0] | {"sheet": None} == figures[1] | {"sheet": None}
 
-    command, job = start_long_training(fleet, remote, dataset)
+    command, job = start_long_training(fleet, remote, tmp_path / "long")
     worker.signal(signal.SIGTERM)
     assert worker.wait() == 0, worker.output
     assert "Traceback" not in worker.output
@@ -121,8 +123,8 @@ def test_a_worker_leaves_a_connection_to_redis_that_has_fallen_silent(site, redi
         end.close()
 
 
-def test_ctrl_c_cancels_a_training_and_leaves_nothing(site, service, dataset):
-    command, job = start_long_training(site, service, dataset)
+def test_ctrl_c_cancels_a_training_and_leaves_nothing(site, service, tmp_path):
+    command, job = start_long_training(site, service, tmp_path / "long")
     command.signal(signal.SIGINT)
     assert command.wait() == 130
     assert "Traceback" not in command.output
