@@ -7,8 +7,9 @@ import typer
 
 from ...models.errors import SparsightError
 from ...workers import backup as backups
+from ..words import counted
 from .arguments import AsJson
-from .output import counted, note, print_json, say
+from .output import note, print_json, say
 from .progress import progress_bar
 from .session import open_service
 

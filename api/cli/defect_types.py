@@ -14,8 +14,9 @@ from ...workers import defect_types as operations
 from ...workers.intake import images_under, store_file
 from ...workers.service import Service
 from ...workers.type_sources import Source, store_type_source
+from ..words import counted
 from .arguments import AsJson, RecipeName, VersionNumber
-from .output import Exit, counted, note, print_json, print_table, say
+from .output import Exit, note, print_json, print_table, say
 from .progress import progress_bar
 from .session import follow, open_service
 

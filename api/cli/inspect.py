@@ -18,8 +18,9 @@ from ...workers.file_stream import inspect_files
 from ...workers.inspection import inspecting_version
 from ...workers.intake import images_under
 from ...workers.service import Service
+from ..words import counted
 from .arguments import AsJson, RecipeName, VersionNumber
-from .output import Exit, counted, note, print_json, say
+from .output import Exit, note, print_json, say
 from .progress import progress_bar
 from .session import obstacle_notice, open_service, save_picture
 

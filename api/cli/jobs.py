@@ -23,9 +23,10 @@ from ...workers.kinds import KINDS
 from ...workers.rounds import describe_error
 from ...workers.service import Service
 from ...workers.waiting import obstacle, wait_for_job
+from ..words import counted
 from .arguments import AsJson, stands_alone
 from .inspect import result_line
-from .output import Exit, counted, note, print_json, print_table, say
+from .output import Exit, note, print_json, print_table, say
 from .progress import progress_bar
 from .session import follow, obstacle_notice, open_service
 

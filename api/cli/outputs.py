@@ -8,8 +8,9 @@ from ...models.errors import UsageError
 from ...models.store import outbox
 from ...workers.delivery import deliver_now
 from ...workers.service import Service
+from ..words import counted
 from .arguments import AsJson, stands_alone
-from .output import Exit, counted, note, print_json, print_table, say
+from .output import Exit, note, print_json, print_table, say
 from .session import open_service
 
 app = typer.Typer()

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .output import counted, note, print_table, say
+from ..words import counted
+from .output import note, print_table, say
 
 
 def print_version(version: Mapping[str, Any]) -> None:

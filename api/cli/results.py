@@ -16,8 +16,9 @@ from ...models.store import quality
 from ...models.store.results import Filter, Result, stream_results
 from ...models.store.spreadsheet import csv_lines
 from ...models.store.tables.base import utc_now
+from ..words import counted
 from .arguments import AsJson
-from .output import counted, note, print_json, print_table, say
+from .output import note, print_json, print_table, say
 from .session import open_service
 
 _TABLE_ROWS = 50

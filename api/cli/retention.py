@@ -11,8 +11,9 @@ from ...models.store.retention import Rule, get_rules, set_rule
 from ...workers.disk import disk_state
 from ...workers.retention import Tally, apply_retention, preview_retention
 from ...workers.service import Service
+from ..words import counted
 from .arguments import AsJson, stands_alone
-from .output import counted, note, print_json, print_table, say
+from .output import note, print_json, print_table, say
 from .session import open_service
 
 app = typer.Typer()

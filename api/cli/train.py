@@ -16,8 +16,9 @@ from ...models.store.names import checked_name
 from ...workers.intake import images_under, store_file, store_files
 from ...workers.service import Service
 from ...workers.training import store_network, submit_training
+from ..words import counted
 from .arguments import AsJson, RecipeName
-from .output import counted, note, print_json, say
+from .output import note, print_json, say
 from .progress import progress_bar
 from .reports import print_version
 from .session import follow, open_service

@@ -11,8 +11,9 @@ from ...models.errors import UsageError
 from ...models.store.tuning import list_rounds
 from ...models.tuning.options import HELP, TuningOptions
 from ...workers.inspection import inspecting_version
+from ..words import counted
 from .arguments import AsJson, DatasetFolder, RecipeName, VersionNumber
-from .output import counted, note, print_json, print_table, say
+from .output import note, print_json, print_table, say
 from .session import follow, hand_in_dataset, open_service
 
 _DEFAULT = TuningOptions()

@@ -22,9 +22,10 @@ from ..hot_folder.settling import Timing
 from ..hot_folder.taking import Source
 from ..hot_folder.watcher import Watcher
 from ..http.logs import JsonFormatter
+from ..words import counted
 from .arguments import AsJson, RecipeName
 from .inspect import exit_code, result_line
-from .output import Exit, counted, note, print_json, say
+from .output import Exit, note, print_json, say
 from .session import obstacle_notice, open_service
 
 _MAX_WAIT_S = 86_400

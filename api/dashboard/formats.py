@@ -43,10 +43,6 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 100 else f"{value:.3g}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def sentence(text: str) -> str:
     """An error's line, as a sentence."""
     first = text[:1].upper() if text[:1].isascii() else text[:1]  # λ is not Λ

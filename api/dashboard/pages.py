@@ -20,6 +20,7 @@ from ...models.store.recipes import list_recipes
 from ...models.store.results import Filter
 from ...models.store.trials import TRIAL_LINE
 from ..http.errors import first_fault, public_message, status_of
+from ..words import counted
 from . import formats
 from .assets import asset_url, plotly_style_ids
 from .visitors import check_session
@@ -100,9 +101,10 @@ def _templates() -> "Environment":
         lstrip_blocks=True,
         auto_reload=False,
     )
-    filters = ("percent", "score", "number", "counted", "sentence", "file_name")
+    filters = ("percent", "score", "number", "sentence", "file_name")
     environment.filters |= {name: getattr(formats, name) for name in filters}
     environment.filters |= {"local": local, "duration": duration}
+    environment.filters["counted"] = counted
     helpers: dict[str, Any] = {"link": formats.link, "api": formats.api, "asset": asset_url}
     environment.globals |= helpers | {"plotly_style_ids": plotly_style_ids, "trials": TRIAL_LINE}
     return environment
