@@ -38,8 +38,9 @@ def _cache_in_own_home() -> None:
     from .settings import load_settings
 
     with suppress(UsageError):  # a command reports it when it reads the settings itself
+        settings = load_settings()
         for variable, folder in (("NUMBA_CACHE_DIR", "kernels"), ("MPLCONFIGDIR", "fonts")):
-            os.environ.setdefault(variable, str(load_settings().folder(folder)))
+            os.environ.setdefault(variable, str(settings.folder(folder)))
 
 
 # Here, since both libraries choose their folders as they are imported.

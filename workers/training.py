@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ..models.detection.detector import Detector
     from ..models.detection.network import Network
 
+_MAY_BE_DEEP = (Method.AUTO, Method.DEEP)
 _AHEAD = 2
 """Decoding a PNG takes up to twice as long as the first look at it."""
 
@@ -32,7 +33,7 @@ def store_network(
     service: Service, recipe: str, method: Method, weights: str | None = None
 ) -> str | None:
     """Fetch weights on the submitter's host, as workers may be offline. None if none are needed."""
-    if weights is not None and method not in (Method.AUTO, Method.DEEP):
+    if weights is not None and method not in _MAY_BE_DEEP:
         raise UsageError(f"weights are for the methods deep and auto, not {method}")
     if weights is None and (method is not Method.DEEP or _deep_version(service, recipe)):
         return None
@@ -143,7 +144,8 @@ def _train(attempt: Attempt) -> Done:
     images = [StoredFile(**image) for image in payload["images"]]
     roi = StoredFile(**payload["roi"]) if payload["roi"] else None
     attempt.progress(0.0, "starting")
-    network = _network(service, recipe, payload["network_key"])
+    needed = payload["options"]["method"] in _MAY_BE_DEEP
+    network = _network(service, recipe, payload["network_key"]) if needed else None
     detector = train_detector(
         service, images, payload["options"], roi=roi, progress=attempt.progress, network=network
     )

@@ -10,6 +10,7 @@ import json
 import shutil
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -52,11 +53,7 @@ def run_missing(contender: Contender, datasets: Sequence[Path], env: Path, cache
 def best_result(title: str, dataset: Path, cache: Path) -> Result | None:
     """Of the contenders with this title, the one with the highest image AUROC."""
     rivals = [each.name for each in CONTENDERS.values() if each.title == title]
-
-    def read(name: str, step: str) -> Result:
-        file = result_file(cache, name, dataset, step)
-        return json.loads(file.read_text()) if file.exists() else {}
-
+    read = partial(_read, cache, dataset)
     results = [
         read(name, "train") | read(name, "test") | read(rivals[0], "weigh")
         for name in rivals
@@ -79,10 +76,14 @@ def print_precisions(datasets: Sequence[Path], cache: Path) -> None:
         [f"{each.title}, {dataset.name}", *(f"{aurocs[name]:.3f}" for name in PRECISIONS)]
         for each in CONTENDERS.values()
         for dataset in datasets
-        if (file := result_file(cache, each.name, dataset, "precisions")).exists()
-        for aurocs in [json.loads(file.read_text())]
+        if (aurocs := _read(cache, dataset, each.name, "precisions"))
     ]
     print_table("Image AUROC on OpenVINO:", ["", *PRECISIONS], rows)
+
+
+def _read(cache: Path, dataset: Path, name: str, step: str) -> Result:
+    file = result_file(cache, name, dataset, step)
+    return json.loads(file.read_text()) if file.exists() else {}
 
 
 def _timed(datasets: Sequence[Path]) -> tuple[str, str]:

@@ -213,7 +213,7 @@ class Viewer:
         return Small(lit.clip(0, 1, out=lit), trust), gain
 
 
-def small_shape(canvas: tuple[int, int], side_px: int, zoom: float = 1.0) -> tuple[int, int]:
+def small_shape(canvas: tuple[int, int], side_px: int, zoom: float) -> tuple[int, int]:
     """About `side_px`² pixels in the canvas's proportions, at most its own, times `zoom`."""
     scale = zoom * min(1.0, side_px / math.sqrt(canvas[0] * canvas[1]))
     height, width = (
