@@ -17,7 +17,7 @@ import cv2
 import numpy as np
 from matplotlib.figure import Figure
 from sparsight.models import Detector, read_image
-from sparsight.models.imaging.dataset import read_dataset, truth_mask
+from sparsight.models.imaging.datasets.folders import read_dataset, truth_mask
 from sparsight.models.imaging.files import find_images
 from sparsight.models.imaging.simulator import DEFECT_TYPES, SimulatedPart
 from sparsight.models.tuning.learning import learn

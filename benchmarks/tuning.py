@@ -16,7 +16,7 @@ import cv2
 import numpy as np
 from sparsight.models import Detector, read_image
 from sparsight.models.detection.options import Options
-from sparsight.models.imaging.dataset import read_dataset, truth_mask
+from sparsight.models.imaging.datasets.folders import read_dataset, truth_mask
 from sparsight.models.imaging.simulator import write_dataset
 from sparsight.models.tuning.learning import learn
 from sparsight.models.tuning.options import TuningOptions

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from sklearn.metrics import roc_auc_score
 from sparsight.models import Detector, read_image
-from sparsight.models.imaging.dataset import Sample, read_dataset
+from sparsight.models.imaging.datasets.folders import Sample, read_dataset
 from sparsight.models.imaging.decoding import LazyImages
 from sparsight.models.imaging.files import find_images
 from threadpoolctl import threadpool_limits

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..models.imaging.dataset import read_dataset
-from ..models.imaging.labels import Label, truth_mask
+from ..models.imaging.datasets.folders import read_dataset
+from ..models.imaging.datasets.labels import Label, truth_mask
 from ..models.store.storage import StoredFile
 from .intake import store_files
 from .service import Service

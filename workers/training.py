@@ -97,8 +97,8 @@ def train_detector(
 ) -> "Detector":
     """Train on stored images, decoding each only when it is needed."""
     from ..models.detection.detector import Detector
+    from ..models.imaging.datasets.labels import decode_mask
     from ..models.imaging.decoding import LazyImages
-    from ..models.imaging.labels import decode_mask
 
     with reading_ahead(
         lambda index: load_image(service, images[index]),

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 from ..models.defects.records import UNKNOWN, type_name
 from ..models.detection.records import Inspection, Region
 from ..models.errors import ImageError, UsageError
-from ..models.imaging.annotations import ANNOTATION_SUFFIXES
-from ..models.imaging.dataset import read_dataset
+from ..models.imaging.datasets.annotations import ANNOTATION_SUFFIXES
+from ..models.imaging.datasets.folders import read_dataset
+from ..models.imaging.datasets.labels import truth_masks_by_type
 from ..models.imaging.decoding import encode_image, read_file
 from ..models.imaging.files import is_image_name, name_key, walk_files
 from ..models.imaging.headers import read_header
-from ..models.imaging.labels import truth_masks_by_type
 from ..models.store.names import checked_name
 from ..models.store.recipes import active_version
 from ..models.store.storage import StoredFile

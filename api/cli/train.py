@@ -11,7 +11,7 @@ import typer
 from ...models.detection.network import DEFAULT_WEIGHTS
 from ...models.detection.options import DEFAULT_METHOD, Method, Options
 from ...models.errors import UsageError
-from ...models.imaging.dataset import require_only_good
+from ...models.imaging.datasets.folders import require_only_good
 from ...models.store.names import checked_name
 from ...workers.intake import images_under, store_file, store_files
 from ...workers.service import Service

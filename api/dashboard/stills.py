@@ -61,8 +61,8 @@ def good_part(here: Here, recipe: RecipeName, version: VersionNumber) -> Respons
 @router.get(f"{_VERSION}/region", dependencies=[OPERATOR])
 def region_mask(here: Here, recipe: RecipeName, version: VersionNumber) -> Response:
     """White where defects count, whichever way the mask's own file says so."""
+    from ...models.imaging.datasets.labels import decode_mask
     from ...models.imaging.decoding import encode_image
-    from ...models.imaging.labels import decode_mask
 
     if (key := _trained(here, recipe, version)[0].contents.roi_key) is None:
         raise NotFoundError(f"version {version} inspects the whole frame")

@@ -13,10 +13,10 @@ from tempfile import TemporaryDirectory
 from typing import IO
 
 from ...models.errors import SparsightError, UsageError
-from ...models.imaging.annotations import ANNOTATION_SUFFIXES
-from ...models.imaging.dataset import require_only_good
+from ...models.imaging.datasets.annotations import ANNOTATION_SUFFIXES
+from ...models.imaging.datasets.folders import require_only_good
+from ...models.imaging.datasets.pairing import GOOD_FOLDERS, MASK_ENDING
 from ...models.imaging.files import find_images, is_junk_folder
-from ...models.imaging.pairing import GOOD_FOLDERS, MASK_ENDING
 from ...models.store.errors import OutageError
 from ...models.store.storage import StoredFile
 from ...workers.admission import TooLargeError

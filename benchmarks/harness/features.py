@@ -13,10 +13,10 @@ from sparsight.models.defects.pair import PairModel
 from sparsight.models.defects.records import Example
 from sparsight.models.defects.synthesis import synthesize
 from sparsight.models.evaluation.measures import Measurement, measure, summarise
-from sparsight.models.imaging.dataset import Sample, read_dataset
+from sparsight.models.imaging.datasets.folders import Sample, read_dataset
+from sparsight.models.imaging.datasets.labels import truth_mask
 from sparsight.models.imaging.decoding import encode_image
 from sparsight.models.imaging.files import find_images
-from sparsight.models.imaging.labels import truth_mask
 from sparsight.models.imaging.simulator import DEFECT_TYPES, SimulatedPart, write_dataset
 from sparsight.models.tuning.learning import learn
 from sparsight.models.tuning.options import TuningOptions

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from sparsight.models import Inspection, Verdict, read_image
 from sparsight.models.evaluation.measures import measure, summarise
-from sparsight.models.imaging.dataset import Sample, read_dataset, truth_mask
+from sparsight.models.imaging.datasets.folders import Sample, read_dataset, truth_mask
 
 from .contenders import CONTENDERS, PRECISIONS, Contender, Learner, judge_of, learner_of
 

@@ -9,7 +9,7 @@ import pytest
 from sparsight.models import Options, read_image
 from sparsight.models.detection.network import Network
 from sparsight.models.evaluation.measures import measure, summarise
-from sparsight.models.imaging.dataset import read_dataset, truth_mask
+from sparsight.models.imaging.datasets.folders import read_dataset, truth_mask
 
 SPARSE = ("--method", "sparse")
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from playwright.sync_api import expect
-from sparsight.models.imaging.labels import decode_mask
+from sparsight.models.imaging.datasets.labels import decode_mask
 from sparsight.models.store import recipes, reviews, samples
 from sparsight.models.store.reviews import Decision
 from sparsight.workers.tuning import move_limit

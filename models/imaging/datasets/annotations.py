@@ -13,8 +13,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from ..errors import UsageError
-from .decoding import MAX_PIXELS, read_file
+from ...errors import UsageError
+from ..decoding import MAX_PIXELS, read_file
 from .labels import Label, Shape, decode_mask
 
 ANNOTATION_SUFFIXES = (".json", ".xml")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from sparsight.models.errors import ImageError, UsageError
-from sparsight.models.imaging.dataset import read_dataset, require_only_good, truth_mask
+from sparsight.models.imaging.datasets.folders import read_dataset, require_only_good, truth_mask
 from sparsight.models.imaging.decoding import read_image
 from sparsight.models.imaging.simulator import DEFECT_TYPES, SimulatedPart, write_dataset
 

@@ -4,9 +4,9 @@ import json
 import numpy as np
 import pytest
 from sparsight.models.errors import UsageError
-from sparsight.models.imaging.annotations import read_annotations
+from sparsight.models.imaging.datasets.annotations import read_annotations
+from sparsight.models.imaging.datasets.labels import truth_masks_by_type
 from sparsight.models.imaging.decoding import encode_image
-from sparsight.models.imaging.labels import truth_masks_by_type
 
 TRUTH = np.zeros((10, 12), bool)
 TRUTH[2:5, 4:7] = True

@@ -8,9 +8,9 @@ from typing import Any, Literal
 import cv2
 import numpy as np
 
-from ..errors import ImageError
-from .decoding import decode_samples, read_file
-from .headers import read_header
+from ...errors import ImageError
+from ..decoding import decode_samples, read_file
+from ..headers import read_header
 
 _LINE_WIDTH_PX = 10
 _MAX_CLASS_LEVELS = 16

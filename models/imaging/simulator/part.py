@@ -9,10 +9,10 @@ from statistics import NormalDist
 import cv2
 import numpy as np
 
-from ..errors import UsageError
-from .decoding import encode_image
-from .simulated_defects import PATCHES, smooth_noise
-from .simulated_scene import paint_scene
+from ...errors import UsageError
+from ..decoding import encode_image
+from .defects import PATCHES, smooth_noise
+from .plate import paint_scene
 
 DEFECT_TYPES = tuple(PATCHES)
 

@@ -5,11 +5,11 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..errors import ImageError, UsageError
+from ...errors import ImageError, UsageError
+from ..decoding import MAX_PIXELS, read_file
+from ..files import find_images, is_image_name, name_key, walk_files
+from ..headers import read_header
 from .annotations import ANNOTATION_SUFFIXES
-from .decoding import MAX_PIXELS, read_file
-from .files import find_images, is_image_name, name_key, walk_files
-from .headers import read_header
 from .labels import Label, is_drawn, truth_mask
 from .pairing import (
     DOUBTFUL_FOLDERS,

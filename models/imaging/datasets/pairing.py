@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath, PureWindowsPath
 
+from ..files import is_image_name, name_key
 from .annotations import ANNOTATION_SUFFIXES, read_annotations
-from .files import is_image_name, name_key
 from .labels import Label
 
 GOOD_FOLDERS = frozenset({"good", "ok", "normal", "pass"})

@@ -8,14 +8,14 @@ import pytest
 from PIL import Image, ImageOps
 from skimage.draw import polygon2mask
 from sparsight.models.errors import ImageError
-from sparsight.models.imaging.decoding import decode_image, encode_image
-from sparsight.models.imaging.labels import (
+from sparsight.models.imaging.datasets.labels import (
     Label,
     Shape,
     decode_mask,
     truth_mask,
     truth_masks_by_type,
 )
+from sparsight.models.imaging.decoding import decode_image, encode_image
 
 TRUTH = np.zeros((48, 64), bool)
 TRUTH[5:19, 11:30] = TRUTH[36:41, 50:61] = True

@@ -1,0 +1,1 @@
+"""Labelled datasets: their folders, label files and masks. It imports only decoding and files."""
