@@ -1,7 +1,7 @@
 """What a user may set when training. This module imports no numerical library."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any
 
@@ -31,51 +31,54 @@ class Side(StrEnum):
     FALLING = "falling"
 
 
+def _option(default: Any, help_text: str) -> Any:
+    return field(default=default, metadata={"help": help_text})
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """A detector's settings. Build them with `Options.of`, which knows each method's defaults.
+    """A detector's settings. Build them with `Options.of`, which knows each method's defaults."""
 
-    Attributes:
-        grid: cells along each side of the small image on which equation (1) is solved.
-        sparsity: λ of equation (1); larger values use fewer atoms.
-        min_regions: η of equation (4), the regions that the adaptive threshold must find.
-        threshold_side: whether equation (4) takes the lowest such threshold or the highest.
-        threshold: the universal T of the method original, in grey levels.
-        min_size_px: D_l, the least longer side of a region in the paper's mask; it changes no
-            verdict.
-        max_size_px: D_u, the greatest longer side of a region in the paper's mask; it changes no
-            verdict.
-        kernel_size_px: S_k, the square that opens and closes the paper's mask; 0 turns that off.
-        resolution: side of the square output image of the methods paper and original.
-        false_reject_rate: the share of good parts that the limit may reject.
-        min_defect_px: defects whose longer side is shorter than this do not reject.
-        min_defect_mm: the smallest defect that rejects, in millimetres; needs the pixel size.
-        pixel_size_mm: the width of one pixel on the part.
-        max_atoms: the most images that the full-resolution dictionary holds.
-        keep: keep training images that stand out from the rest.
-    """
-
-    method: Method = Method.SPARSE
-    grid: int = 10
-    sparsity: float = 1.0
-    min_regions: int = 1
-    threshold_side: Side = Side.RISING
-    threshold: int = 20
-    min_size_px: int = 0
-    max_size_px: int = 1000
-    kernel_size_px: int = 0
-    resolution: int | None = None
-    false_reject_rate: float = 0.01
-    min_defect_px: float | None = None
-    min_defect_mm: float | None = None
-    pixel_size_mm: float | None = None
-    max_atoms: int = 69
-    keep: bool = False
+    method: Method = _option(Method.SPARSE, "How to detect defects.")
+    grid: int = _option(
+        10, "Cells along each side of the small image on which equation (1) is solved."
+    )
+    sparsity: float = _option(1.0, "λ of equation (1); larger values use fewer atoms.")
+    min_regions: int = _option(
+        1, "η of equation (4), the regions that the adaptive threshold must find."
+    )
+    threshold_side: Side = _option(
+        Side.RISING, "Whether equation (4) takes the lowest such threshold or the highest."
+    )
+    threshold: int = _option(20, "The universal T of the method original, in grey levels.")
+    min_size_px: int = _option(
+        0, "D_l, the least longer side of a region in the paper's mask; it changes no verdict."
+    )
+    max_size_px: int = _option(
+        1000,
+        "D_u, the greatest longer side of a region in the paper's mask; it changes no verdict.",
+    )
+    kernel_size_px: int = _option(
+        0, "S_k, the square that opens and closes the paper's mask; 0 turns that off."
+    )
+    resolution: int | None = _option(
+        None, "Side of the square output image of the methods paper and original."
+    )
+    false_reject_rate: float = _option(0.01, "The share of good parts that the limit may reject.")
+    min_defect_px: float | None = _option(
+        None, "Defects whose longer side is shorter than this do not reject."
+    )
+    min_defect_mm: float | None = _option(
+        None, "The smallest defect that rejects, in millimetres; needs the pixel size."
+    )
+    pixel_size_mm: float | None = _option(None, "The width of one pixel on the part.")
+    max_atoms: int = _option(69, "The most images that the full-resolution dictionary holds.")
+    keep: bool = _option(False, "Keep training images that stand out from the rest.")
 
     @classmethod
     def of(cls, method: str = DEFAULT_METHOD, **given: Any) -> "Options":
         """The defaults of `method`, overridden by each value given that is not None."""
-        unknown = set(given) - {field.name for field in fields(cls)}
+        unknown = set(given) - {each.name for each in fields(cls)}
         if unknown:
             raise UsageError(f"unknown option: {', '.join(sorted(unknown))}")
         chosen = _member(Method, "method", method)
