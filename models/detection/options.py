@@ -1,4 +1,5 @@
 """What a user may set when training. This module imports no numerical library."""
+# ruff: noqa: RUF009
 
 import math
 from dataclasses import dataclass, field, fields
