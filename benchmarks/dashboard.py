@@ -22,14 +22,14 @@ from pathlib import Path
 import httpx
 import psutil
 import sqlalchemy as sa
+from sparsight.api.app import create_app
 from sparsight.api.dashboard.line import SharedViews
-from sparsight.api.http.app import create_app
 from sparsight.models.imaging.simulator import SimulatedPart
-from sparsight.models.store.reviews import Decision, add_review
+from sparsight.models.store.access.tokens import Role, create_token
+from sparsight.models.store.inspections.reviews import Decision, add_review
 from sparsight.models.store.tables.recipes import versions
-from sparsight.models.store.tokens import Role, create_token
+from sparsight.workers.jobs.training import store_detector
 from sparsight.workers.service import Service
-from sparsight.workers.training import store_detector
 from starlette.testclient import TestClient
 
 from harness.feeding import Feeder

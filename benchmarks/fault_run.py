@@ -19,11 +19,11 @@ from pathlib import Path
 
 from sparsight.models import Detector, Verdict
 from sparsight.models.imaging.simulator import SimulatedPart
-from sparsight.models.store.jobs import list_jobs
-from sparsight.models.store.quality import totals
-from sparsight.models.store.results import Filter, Result, stream_results
-from sparsight.workers.file_stream import inspect_files
-from sparsight.workers.waiting import wait_for_results
+from sparsight.models.store.inspections.results import Filter, Result, stream_results
+from sparsight.models.store.jobs.records import list_jobs
+from sparsight.models.store.statistics.quality import totals
+from sparsight.workers.ingest.accepting import wait_for_results
+from sparsight.workers.ingest.file_stream import inspect_files
 
 from harness.line import Camera, add_recipe, train_on, write_frames
 from harness.plant import Plant, write_poison

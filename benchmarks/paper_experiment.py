@@ -71,7 +71,7 @@ def folder_instances(folder: Path, atoms: int, defective: int) -> list[Instance]
     return instances
 
 
-def take_turn(detector: Detector, side: str | None, training: Instance, test: Instance) -> float:
+def take_lease(detector: Detector, side: str | None, training: Instance, test: Instance) -> float:
     options = TuningOptions.of(threshold_side=side)
     learned = learn(detector, training.defective, training.truths, options)[0].candidate
     return fmean(
@@ -94,7 +94,7 @@ def measure(instances: list[Instance], resolutions: list[int], original_up_to: i
             }
             for name, (method, side, _) in _APPROACHES.items():
                 if method in detectors:
-                    accuracy = take_turn(detectors[method], side, training, test)
+                    accuracy = take_lease(detectors[method], side, training, test)
                     curves[name].setdefault(resolution, []).append(accuracy)
     return curves
 

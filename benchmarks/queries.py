@@ -18,14 +18,14 @@ from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 from sparsight.models.detection.records import Verdict
-from sparsight.models.store import quality, recent
 from sparsight.models.store.database import Database
-from sparsight.models.store.periods import Step
+from sparsight.models.store.inspections.results import Filter, find_results
+from sparsight.models.store.inspections.running_counts import count_range
 from sparsight.models.store.recipes import Contents, add_version, get_version
-from sparsight.models.store.results import Filter, find_results
+from sparsight.models.store.statistics import quality, recent
+from sparsight.models.store.statistics.periods import Step
 from sparsight.models.store.tables.base import utc_now
 from sparsight.models.store.tables.inspections import inspections
-from sparsight.models.store.tallies import count_range
 
 from harness.servers import Postgres
 from harness.site import Site

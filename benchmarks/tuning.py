@@ -20,12 +20,12 @@ from sparsight.models.imaging.datasets.folders import read_dataset, truth_mask
 from sparsight.models.imaging.simulator import write_dataset
 from sparsight.models.tuning.learning import learn
 from sparsight.models.tuning.options import TuningOptions
-from sparsight.workers.datasets import store_dataset
-from sparsight.workers.intake import images_under, store_files
+from sparsight.workers.ingest.datasets import store_dataset
+from sparsight.workers.ingest.files import images_under, store_files
+from sparsight.workers.jobs.training import submit_training
+from sparsight.workers.jobs.tuning.run import submit_tuning
+from sparsight.workers.queue.waiting import result_of, wait_for_job
 from sparsight.workers.service import Service
-from sparsight.workers.training import submit_training
-from sparsight.workers.tuning import submit_tuning
-from sparsight.workers.waiting import result_of, wait_for_job
 from threadpoolctl import threadpool_limits
 
 from harness.site import Site

@@ -19,16 +19,17 @@ from pathlib import Path
 
 import numpy as np
 from sparsight.models.imaging.simulator import write_dataset
-from sparsight.models.store import presence
-from sparsight.models.store.inspections import Frame
-from sparsight.models.store.jobs import Job, get_job, list_children
+from sparsight.models.store.inspections.recording import Frame
+from sparsight.models.store.jobs import presence
+from sparsight.models.store.jobs.records import Job, get_job, list_children
 from sparsight.models.tuning.options import TuningOptions
-from sparsight.workers.control import cancel_job
-from sparsight.workers.datasets import StoredDataset, store_dataset
-from sparsight.workers.inspection import inspecting_version, submit_inspections
+from sparsight.workers.examination import inspecting_version
+from sparsight.workers.ingest.accepting import submit_inspections, wait_for_results
+from sparsight.workers.ingest.datasets import StoredDataset, store_dataset
+from sparsight.workers.jobs.tuning.run import submit_tuning
+from sparsight.workers.queue.control import cancel_job
+from sparsight.workers.queue.waiting import result_of, wait_for_job
 from sparsight.workers.service import Service
-from sparsight.workers.tuning import submit_tuning
-from sparsight.workers.waiting import result_of, wait_for_job, wait_for_results
 
 from harness.processes import Process
 from harness.servers import Postgres, Redis

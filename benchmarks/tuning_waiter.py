@@ -16,8 +16,8 @@ from sparsight.models import Detector
 from sparsight.models.imaging.simulator import SimulatedPart
 from sparsight.models.tuning.learning import learn
 from sparsight.models.tuning.scoring import Table, score_image
-from sparsight.workers import tuning_tasks
-from sparsight.workers.kinds import get_kind
+from sparsight.workers.jobs.tuning import tasks
+from sparsight.workers.queue.kinds import get_kind
 
 
 def main() -> int:
@@ -40,7 +40,7 @@ def main() -> int:
     learn(detector, [shots[0].image], [shots[0].mask])
     get_kind("tune")
     signals.worker_init.connect(fork, weak=False)
-    tuning_tasks.score_image = slowly
+    tasks.score_image = slowly
     return run(["worker", "--concurrency", processes])
 
 

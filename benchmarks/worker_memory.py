@@ -17,7 +17,7 @@ from pathlib import Path
 
 from sparsight.models import Verdict
 from sparsight.models.imaging.simulator import SimulatedPart
-from sparsight.workers.file_stream import inspect_files
+from sparsight.workers.ingest.file_stream import inspect_files
 
 from harness.line import add_recipe, train_on, write_frames
 from harness.processes import private_mb

@@ -148,8 +148,8 @@ def detector(dataset):
 def add_recipe(dataset, detector):
     """`add_recipe(service, name="part")` stores `detector` as an active version, and returns it."""
     from sparsight.models.store.recipes import Contents, add_version
-    from sparsight.workers.intake import store_files
-    from sparsight.workers.training import store_detector
+    from sparsight.workers.ingest.files import store_files
+    from sparsight.workers.jobs.training import store_detector
 
     def add(service, name="part"):
         images = store_files(service, sorted((dataset / "train/good").iterdir()))

@@ -8,12 +8,11 @@ from ..models.detection.records import Verdict
 from ..models.errors import ImageError
 from ..models.store import recipes
 from ..models.store.errors import ConflictError, NotFoundError
+from ..models.store.files.storage import StoredFile
+from ..models.store.inspections.results import Result
+from ..models.store.inspections.reviews import confirmed_defects
 from ..models.store.recipes import Contents, Version
-from ..models.store.results import Result
-from ..models.store.reviews import confirmed_defects
-from ..models.store.storage import StoredFile
-from .inspection import examine
-from .replay import fits
+from .examination import examine, fits
 from .service import Service
 
 CHECKED_DEFECTS = 300

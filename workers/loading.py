@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..models.errors import UsageError
 from ..models.store.database import Database
+from ..models.store.files.storage import Storage
 from ..models.store.recipes import Version, version_by_id
-from ..models.store.storage import Storage
 
 if TYPE_CHECKING:
     from ..models.detection.detector import Detector
@@ -23,7 +23,7 @@ _IN_USE_S = 120
 T = TypeVar("T")
 
 
-class _Slot:
+class _Entry:
     """A lock per file, so that fetching one model does not stall the users of another."""
 
     def __init__(self) -> None:
@@ -37,7 +37,7 @@ class Loader:
         self._database = database
         self._storage = storage
         self._lock = threading.Lock()
-        self._slots: OrderedDict[str, _Slot] = OrderedDict()
+        self._entries: OrderedDict[str, _Entry] = OrderedDict()
         self._versions = lru_cache(maxsize=64)(self._read_version)
 
     def version(self, version_id: int | None) -> Version:
@@ -49,18 +49,18 @@ class Loader:
     def model(self, key: str, load: Callable[[Path], T]) -> T:
         """`load(path)` of a stored file, kept while it is in use or among the last few used."""
         with self._lock:
-            slot = self._slots.setdefault(key, _Slot())
-            self._slots.move_to_end(key)
-            slot.used_s = time.monotonic()
-            while len(self._slots) > _KEPT_FILES:
-                idle_s = slot.used_s - next(iter(self._slots.values())).used_s
-                if idle_s < _IN_USE_S and len(self._slots) <= _MOST_FILES:
+            entry = self._entries.setdefault(key, _Entry())
+            self._entries.move_to_end(key)
+            entry.used_s = time.monotonic()
+            while len(self._entries) > _KEPT_FILES:
+                idle_s = entry.used_s - next(iter(self._entries.values())).used_s
+                if idle_s < _IN_USE_S and len(self._entries) <= _MOST_FILES:
                     break
-                self._slots.popitem(last=False)
-        with slot.lock:
-            if slot.model is None:
-                slot.model = load(self._storage.local_path(key))
-            return slot.model
+                self._entries.popitem(last=False)
+        with entry.lock:
+            if entry.model is None:
+                entry.model = load(self._storage.local_path(key))
+            return entry.model
 
     def detector(self, version: Version) -> "Detector":
         """The version's detector, at the version's limit."""

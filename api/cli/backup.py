@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ...models.errors import SparsightError
-from ...workers import backup as backups
+from ...workers.maintenance import backup as backups
 from ..words import counted
 from .arguments import AsJson
 from .output import note, print_json, say
@@ -42,7 +42,7 @@ def restore(
     _finish("Restored", "from", summary, as_json)
 
 
-def _finish(verb: str, preposition: str, summary: backups.Summary, as_json: bool) -> None:
+def _finish(verb: str, preposition: str, summary: backups.BackupSummary, as_json: bool) -> None:
     if as_json:
         print_json(summary.to_json())
     else:

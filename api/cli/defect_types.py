@@ -8,12 +8,12 @@ import typer
 
 from ...models.defects.records import UNKNOWN
 from ...models.errors import ImageError
-from ...models.store.defect_types import describe_types, get_type_set
+from ...models.store.learning.defect_types import describe_types, get_type_set
 from ...models.store.recipes import Version, get_version
-from ...workers import defect_types as operations
-from ...workers.intake import images_under, store_file
+from ...workers.ingest.files import images_under, store_file
+from ...workers.jobs.types import learning as operations
+from ...workers.jobs.types.sources import TypeSource, store_type_source
 from ...workers.service import Service
-from ...workers.type_sources import Source, store_type_source
 from ..words import counted
 from .arguments import AsJson, RecipeName, VersionNumber
 from .output import Exit, note, print_json, print_table, say
@@ -105,7 +105,7 @@ def classify(
     raise typer.Exit(Exit.FAILED if failed else Exit.OK)
 
 
-def _hand_in(service: Service, recipe: str, folder: Path | None) -> Source | None:
+def _hand_in(service: Service, recipe: str, folder: Path | None) -> TypeSource | None:
     if folder is None:
         return None
     with progress_bar(f"Reading {folder}") as report:

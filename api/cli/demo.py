@@ -11,16 +11,16 @@ import typer
 from ...models.detection.options import Method, Options
 from ...models.errors import UsageError
 from ...models.imaging.simulator import SimulatedPart, write_dataset
+from ...models.store.access.tokens import FIRST_SIGN_IN_HOURS, Role, create_token
 from ...models.store.recipes import list_recipes, list_versions
-from ...models.store.tokens import FIRST_SIGN_IN_HOURS, Role, create_token
 from ...models.tuning.options import TuningOptions
-from ...workers.defect_types import submit_type_learning
-from ...workers.inspection import inspecting_version
+from ...workers.examination import inspecting_version
+from ...workers.ingest.simulated_line import running_line, write_parts
+from ...workers.jobs.tuning.run import submit_tuning
+from ...workers.jobs.types.learning import submit_type_learning
+from ...workers.jobs.types.sources import TypeSource
+from ...workers.jobs.types.synthesis import submit_synthesis
 from ...workers.service import Service
-from ...workers.simulated_line import running_line, write_parts
-from ...workers.synthesis import submit_synthesis
-from ...workers.tuning import submit_tuning
-from ...workers.type_sources import Source
 from .inspect import inspect_and_print
 from .output import note, say
 from .reports import print_version
@@ -84,7 +84,7 @@ def _learn(service: Service, part: SimulatedPart, images: Path) -> None:
         f"Tuned: a weighted pixel accuracy of {tuned['accuracy_after']:.3f} on held-back images, "
         f"from {tuned['accuracy_before']:.3f}. Version {tuned['version']} is {fate}."
     )
-    learning = submit_type_learning(service, RECIPE, Source(frames=labelled.samples))
+    learning = submit_type_learning(service, RECIPE, TypeSource(frames=labelled.samples))
     types = follow(service, learning, "Learning types")
     say(
         f"Learned the types {', '.join(types['types'])}: {types['accuracy']:.0%} of "
@@ -96,7 +96,7 @@ def _learn(service: Service, part: SimulatedPart, images: Path) -> None:
 
 
 def _show(service: Service, part: SimulatedPart, port: int) -> None:
-    from ..http.server import run_server, sign_in_link
+    from ..server import run_server, sign_in_link
 
     def greet(url: str) -> None:
         name, lifetime = f"demo-{secrets.token_hex(2)}", timedelta(hours=FIRST_SIGN_IN_HOURS)

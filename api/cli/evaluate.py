@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from ...models.errors import UsageError
-from ...workers.evaluation import submit_evaluation
-from ...workers.inspection import inspecting_version
+from ...workers.examination import inspecting_version
+from ...workers.jobs.evaluation import submit_evaluation
 from .arguments import AsJson, DatasetFolder, RecipeName, VersionNumber
 from .output import Exit, note, print_json, say
 from .reports import print_evaluation

@@ -11,12 +11,12 @@ import typer
 from ...models.detection.records import Verdict
 from ...models.errors import UsageError
 from ...models.imaging.files import overlay_paths
-from ...models.store.inspections import Origin
+from ...models.store.inspections.recording import Origin
+from ...models.store.inspections.results import Result
 from ...models.store.recipes import Version
-from ...models.store.results import Result
-from ...workers.file_stream import inspect_files
-from ...workers.inspection import inspecting_version
-from ...workers.intake import images_under
+from ...workers.examination import inspecting_version
+from ...workers.ingest.file_stream import inspect_files
+from ...workers.ingest.files import images_under
 from ...workers.service import Service
 from ..words import counted
 from .arguments import AsJson, RecipeName, VersionNumber

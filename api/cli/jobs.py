@@ -6,8 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from ...models.errors import SparsightError, UsageError
-from ...models.store import presence
-from ...models.store.jobs import (
+from ...models.store.inspections.results import get_results
+from ...models.store.jobs import presence
+from ...models.store.jobs.records import (
     Job,
     State,
     Status,
@@ -17,12 +18,11 @@ from ...models.store.jobs import (
     get_status,
     list_jobs,
 )
-from ...models.store.results import get_results
-from ...workers.control import cancel_job, resume_jobs, retry_job
-from ...workers.kinds import KINDS
-from ...workers.rounds import describe_error
+from ...workers.jobs import KINDS
+from ...workers.queue.control import cancel_job, resume_jobs, retry_job
+from ...workers.queue.fan_in import describe_error
+from ...workers.queue.waiting import obstacle, wait_for_job
 from ...workers.service import Service
-from ...workers.waiting import obstacle, wait_for_job
 from ..words import counted
 from .arguments import AsJson, stands_alone
 from .inspect import result_line
@@ -51,7 +51,7 @@ def list_recent(
     """Recent jobs, the backlog and the workers. Inspections show only with --kind or --state."""
     if kind is not None and kind not in KINDS:
         raise UsageError(f"--kind must be one of {', '.join(KINDS)}, not {kind!r}")
-    kinds = [kind] if kind else None if state else KINDS.keys() - {"inspect"}
+    kinds = [kind] if kind else None if state else set(KINDS) - {"inspect"}
     with open_service() as service, service.database.read() as connection:
         jobs = list_jobs(connection, kinds=kinds, states=[state] if state else None, limit=limit)
         progress = [get_status(connection, job.id).progress for job in jobs]

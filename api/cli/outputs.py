@@ -6,7 +6,8 @@ import typer
 
 from ...models.errors import UsageError
 from ...models.store import outbox
-from ...workers.delivery import deliver_now
+from ...workers.outputs import OUTPUTS, configured_outputs
+from ...workers.outputs.courier import deliver_now
 from ...workers.service import Service
 from ..words import counted
 from .arguments import AsJson, stands_alone
@@ -14,7 +15,7 @@ from .output import Exit, note, print_json, print_table, say
 from .session import open_service
 
 app = typer.Typer()
-_HOW = "set SPARSIGHT_WEBHOOK_URL or SPARSIGHT_MQTT_URL"
+_HOW = "set " + " or ".join(f"SPARSIGHT_{name.upper()}_URL" for name in OUTPUTS)
 
 
 @app.callback(invoke_without_command=True)
@@ -33,7 +34,7 @@ def outputs(context: typer.Context, as_json: AsJson = False) -> None:
 def retry(as_json: AsJson = False) -> None:
     """Send all waiting messages now, from this process. Exits 3 if some still wait."""
     with open_service() as service:
-        if not outbox.configured(service.settings):
+        if not configured_outputs(service.settings):
             raise UsageError(f"there is no address to send to: {_HOW}")
         deliver_now(service)
         if any(state.waiting for state in _show(service, as_json)):
@@ -42,7 +43,8 @@ def retry(as_json: AsJson = False) -> None:
 
 @app.command()
 def remove(
-    name: Annotated[str, typer.Argument(help="`webhook` or `mqtt`.")], as_json: AsJson = False
+    name: Annotated[str, typer.Argument(help=f"One of: {', '.join(OUTPUTS)}.")],
+    as_json: AsJson = False,
 ) -> None:
     """Stop queueing for an output, and discard its waiting messages. The results stay."""
     with open_service() as service, service.database.write() as connection:

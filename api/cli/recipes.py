@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from ...models.store import recipes
+from ...models.store.files.storage import StoredFile, content_hash
 from ...models.store.recipes import Version
-from ...models.store.storage import StoredFile, content_hash
 from ...workers import activation
 from ...workers.service import Service
 from .arguments import AsJson, RecipeName, stands_alone
@@ -187,7 +187,7 @@ def _facts(version: Version, images: list[StoredFile]) -> dict[str, Any]:
 
 
 def _evaluate(service: Service, versions: list[Version], folder: Path) -> list[dict[str, Any]]:
-    from ...workers.evaluation import submit_evaluation
+    from ...workers.jobs.evaluation import submit_evaluation
 
     dataset = hand_in_dataset(service, folder)
     return [

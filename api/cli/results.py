@@ -12,9 +12,9 @@ from sqlalchemy import Connection
 
 from ...models.detection.records import Verdict
 from ...models.errors import UsageError
-from ...models.store import quality
-from ...models.store.results import Filter, Result, stream_results
-from ...models.store.spreadsheet import csv_lines
+from ...models.store.inspections.results import Filter, Result, stream_results
+from ...models.store.inspections.spreadsheet import csv_lines
+from ...models.store.statistics import quality
 from ...models.store.tables.base import utc_now
 from ..words import counted
 from .arguments import AsJson

@@ -7,9 +7,9 @@ import typer
 
 from ...models.detection.records import Verdict
 from ...models.errors import UsageError
-from ...models.store.retention import Rule, get_rules, set_rule
-from ...workers.disk import disk_state
-from ...workers.retention import Tally, apply_retention, preview_retention
+from ...models.store.retention import RetentionRule, get_rules, set_rule
+from ...workers.ingest.disk import disk_state
+from ...workers.maintenance.retention import Removals, apply_retention, preview_retention
 from ...workers.service import Service
 from ..words import counted
 from .arguments import AsJson, stands_alone
@@ -89,17 +89,17 @@ def _show(service: Service, as_json: bool) -> None:
         note(f"warning: {disk.warning}")
 
 
-def _row(rule: Rule) -> list[str]:
+def _row(rule: RetentionRule) -> list[str]:
     days = (rule.images_days, rule.results_days)
     return [rule.verdict, *("forever" if d is None else f"{d:g} day{'s' * (d != 1)}" for d in days)]
 
 
-def _report(verb: str, tally: Tally, as_json: bool) -> None:
+def _report(verb: str, removals: Removals, as_json: bool) -> None:
     if as_json:
-        print_json(tally.to_json())
+        print_json(removals.to_json())
         return
-    say(f"{verb} {counted(tally.images, 'image')} and {counted(tally.results, 'result')}.")
-    if tally.kept:
-        say(f"Kept for a review or a label: {counted(tally.kept, 'image')}.")
-    if tally.files_waiting:
-        say(f"In the trash for up to an hour more: {counted(tally.files_waiting, 'file')}.")
+    say(f"{verb} {counted(removals.images, 'image')} and {counted(removals.results, 'result')}.")
+    if removals.kept:
+        say(f"Kept for a review or a label: {counted(removals.kept, 'image')}.")
+    if removals.files_waiting:
+        say(f"In the trash for up to an hour more: {counted(removals.files_waiting, 'file')}.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ...models.store.tokens import FIRST_SIGN_IN_HOURS, first_sign_in
+from ...models.store.access.tokens import FIRST_SIGN_IN_HOURS, first_sign_in
 from .output import say
 from .session import open_service
 
@@ -31,7 +31,7 @@ def serve(
     Without SPARSIGHT_BROKER_URL it inspects images itself. On SIGTERM or Ctrl-C it answers the
     requests under way; images that still wait are inspected after the next start.
     """
-    from ..http.server import run_server, sign_in_link
+    from ..server import run_server, sign_in_link
 
     def greet(url: str) -> None:
         with service.database.write() as connection:

@@ -6,27 +6,28 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...models.settings import load_settings
-from ...models.store.jobs import Status
-from ...workers.control import cancel_jobs
+from ...models.store.jobs.records import Status
+from ...workers.jobs import KINDS
+from ...workers.queue.control import cancel_jobs
+from ...workers.queue.waiting import obstacle, result_of, wait_for_job
 from ...workers.service import Service
-from ...workers.waiting import obstacle, result_of, wait_for_job
 from .output import note
 from .progress import progress_bar
 
 if TYPE_CHECKING:
-    from ...workers.datasets import StoredDataset
+    from ...workers.ingest.datasets import StoredDataset
 
 _LOOK_EVERY_S = 2.0
 
 
 def open_service(*, adopts: bool = False) -> Service:
     """The service that the environment names. Use it in a `with` block."""
-    return Service(load_settings(), adopts=adopts)
+    return Service(load_settings(), KINDS, adopts=adopts)
 
 
 def hand_in_dataset(service: Service, folder: Path) -> "StoredDataset":
     """Store a labelled folder, and list each file that was left out or had to be interpreted."""
-    from ...workers.datasets import store_dataset
+    from ...workers.ingest.datasets import store_dataset
 
     with progress_bar("Reading labelled images") as report:
         dataset = store_dataset(service, folder, progress=report)

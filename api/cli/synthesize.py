@@ -10,12 +10,12 @@ import typer
 from ...models.defects.options import SynthesisOptions
 from ...models.defects.records import type_name
 from ...models.errors import UsageError
-from ...models.store import samples as store
-from ...models.store.defect_types import get_type_set
+from ...models.store.learning import samples as store
+from ...models.store.learning.defect_types import get_type_set
+from ...models.store.learning.samples import Pair, StoredSample
 from ...models.store.recipes import get_version
-from ...models.store.samples import Pair, StoredSample
+from ...workers.jobs.types.synthesis import submit_synthesis
 from ...workers.service import Service
-from ...workers.synthesis import submit_synthesis
 from .arguments import AsJson, RecipeName, VersionNumber
 from .output import note, print_json, print_table, say
 from .progress import progress_bar
@@ -78,7 +78,7 @@ def synthesize(
                 result["pairs"].append(pair.to_json() | files)
                 result["samples"] += samples
         if evaluate:
-            from ...workers.sample_pictures import distance_picture
+            from ...workers.pictures.samples import distance_picture
 
             result["plot"] = _write(out / "distances.png", distance_picture(pairs))
     _show(result, as_json)
@@ -110,7 +110,7 @@ def _write_pair(
     service: Service, pair: Pair, job_id: int, out: Path, evaluated: bool
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """Returns what the pair's record gains, and its samples' records."""
-    from ...workers.sample_pictures import sheet_picture, strip_picture
+    from ...workers.pictures.samples import sheet_picture, strip_picture
 
     files: dict[str, Any] = dict.fromkeys(("folder", "strip", "sheet", "held_out", "frames"))
     if pair.fit is None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ...models.store.tokens import Role, create_token, list_tokens, revoke_token
+from ...models.store.access.tokens import Role, create_token, list_tokens, revoke_token
 from .arguments import AsJson
 from .output import print_json, print_table, say
 from .session import open_service

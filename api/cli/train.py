@@ -13,9 +13,9 @@ from ...models.detection.options import DEFAULT_METHOD, Method, Options
 from ...models.errors import UsageError
 from ...models.imaging.datasets.folders import require_only_good
 from ...models.store.names import checked_name
-from ...workers.intake import images_under, store_file, store_files
+from ...workers.ingest.files import images_under, store_file, store_files
+from ...workers.jobs.training import store_network, submit_training
 from ...workers.service import Service
-from ...workers.training import store_network, submit_training
 from ..words import counted
 from .arguments import AsJson, RecipeName
 from .output import note, print_json, say

@@ -8,7 +8,7 @@ import typer
 from ...models.archive import replacing
 from ...models.errors import UsageError
 from ...models.store.recipes import get_version
-from ...workers import transfer
+from ...workers.maintenance import transfer
 from .arguments import AsJson, RecipeName, VersionNumber
 from .output import print_json, say
 from .session import open_service

@@ -8,9 +8,9 @@ import typer
 
 from ...models.detection.options import Side
 from ...models.errors import UsageError
-from ...models.store.tuning import list_rounds
+from ...models.store.learning.tuning import list_rounds
 from ...models.tuning.options import HELP, TuningOptions
-from ...workers.inspection import inspecting_version
+from ...workers.examination import inspecting_version
 from ..words import counted
 from .arguments import AsJson, DatasetFolder, RecipeName, VersionNumber
 from .output import note, print_json, print_table, say
@@ -77,7 +77,7 @@ def tune(
     with open_service() as service:
         tuned = inspecting_version(service, recipe, version)
         stored = hand_in_dataset(service, dataset)
-        from ...workers.tuning import submit_tuning  # it loads numba, which --help spares
+        from ...workers.jobs.tuning.run import submit_tuning  # it loads numba, which --help spares
 
         job_id = submit_tuning(service, recipe, stored, options, version=tuned.number)
         result = follow(service, job_id, "Tuning")

@@ -13,15 +13,15 @@ import typer
 
 from ...models.detection.records import Verdict
 from ...models.errors import UsageError
-from ...models.store.inspections import Origin
-from ...workers.background import background
-from ...workers.control import resume_jobs
-from ...workers.delivery import deliver_due
-from ...workers.waiting import wait_for_job
+from ...models.store.inspections.recording import Origin
+from ...workers.maintenance.background import background
+from ...workers.outputs.courier import deliver_due
+from ...workers.queue.control import resume_jobs
+from ...workers.queue.waiting import wait_for_job
 from ..hot_folder.settling import Timing
-from ..hot_folder.taking import Source
+from ..hot_folder.taking import WatchedFolder
 from ..hot_folder.watcher import Watcher
-from ..http.logs import JsonFormatter
+from ..logs import JsonFormatter
 from ..words import counted
 from .arguments import AsJson, RecipeName
 from .inspect import exit_code, result_line
@@ -72,7 +72,7 @@ def watch(
         if seconds is not None and not 0 <= seconds <= _MAX_WAIT_S:
             raise UsageError(f"{option} runs from 0 to {_MAX_WAIT_S} seconds, not {seconds}")
     waits = {} if settle is None else {"ended_s": settle, "whole_s": settle}
-    source = Source(
+    source = WatchedFolder(
         recipe=recipe,
         folder=folder.resolve(),
         origin=Origin(lot=lot, line=line, camera=camera),

@@ -6,9 +6,9 @@ import typer
 
 from ...models.errors import UsageError
 from ...models.settings import load_settings
-from ...workers.fleet import run_worker
-from ...workers.kinds import Queue
-from ..http.logs import configure_logs
+from ...workers.fleet.worker import run_worker
+from ...workers.queue.kinds import Queue
+from ..logs import configure_logs
 
 _QUEUES = {queue.name.lower(): queue for queue in Queue}
 

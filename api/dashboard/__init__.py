@@ -1,1 +1,1 @@
-"""The dashboard: pages drawn on the server, whose buttons call the routes of the HTTP API."""
+"""The pages of the dashboard. They may import `http`, whose routes their forms call."""

@@ -6,8 +6,8 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from sqlalchemy import Connection
 
-from ...models.store import samples
-from ...models.store.defect_types import find_type_set
+from ...models.store.learning import samples
+from ...models.store.learning.defect_types import find_type_set
 from ...models.store.recipes import Version, get_version
 from ..http.access import OPERATOR
 from ..http.context import Here
@@ -31,7 +31,7 @@ class BoundaryQuery(Parameters):
 def boundary_page(
     request: Request, here: Here, query: Annotated[BoundaryQuery, Query()]
 ) -> Response:
-    from ...workers.sample_pictures import nearest_real
+    from ...workers.pictures.samples import nearest_real
 
     with here.service.database.read() as connection:
         recipe = query.recipe or usual_recipe(connection)

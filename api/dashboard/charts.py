@@ -7,7 +7,7 @@ from typing import Any
 
 from ...models.monitoring.control import ControlChart
 from ...models.monitoring.drift import Trend
-from ...models.store.quality import Cause, Period, ScoreSpread
+from ...models.store.statistics.quality import Cause, Period, ScoreSpread
 from ...models.tuning.records import Round, Rule
 from .formats import percent
 

@@ -6,13 +6,14 @@ from fastapi import Query, Request, Response
 from fastapi.responses import RedirectResponse
 from sqlalchemy import Connection
 
-from ...models.store import presence, quality
-from ...models.store.jobs import Job, State, get_job, list_jobs
+from ...models.store.inspections.results import Filter
+from ...models.store.jobs import presence
+from ...models.store.jobs.records import Job, State, get_job, list_jobs
+from ...models.store.learning.tuning import list_rounds
 from ...models.store.recipes import active_version, get_version
-from ...models.store.results import Filter
-from ...models.store.tuning import list_rounds
-from ...workers.lessons import doubts_since
-from ...workers.waiting import obstacle
+from ...models.store.statistics import quality
+from ...workers.jobs.improvement.review_examples import doubts_since
+from ...workers.queue.waiting import obstacle
 from ..http.access import OPERATOR
 from ..http.context import Here
 from ..http.jobs import progress_of

@@ -20,15 +20,16 @@ from ...models.monitoring.alarms import (
     line_alarms,
     source_alarms,
 )
-from ...models.store import presence, quality, recent
+from ...models.store.inspections.results import Filter, get_results
+from ...models.store.jobs import presence
 from ...models.store.outbox import output_states
-from ...models.store.recent import Backlog, select_produced
 from ...models.store.recipes import version_by_id
-from ...models.store.results import Filter, get_results
+from ...models.store.statistics import quality, recent
+from ...models.store.statistics.recent import Backlog, select_produced
 from ...models.store.tables.base import utc_now
 from ...models.store.tables.inspections import inspections
-from ...workers.disk import disk_state
-from ...workers.kinds import Queue
+from ...workers.ingest.disk import disk_state
+from ...workers.queue.kinds import Queue
 from ...workers.service import Service
 from ..http.access import ANYONE
 from ..http.context import Here

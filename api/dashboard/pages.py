@@ -15,10 +15,10 @@ from starlette.exceptions import HTTPException
 
 from ...models.errors import SparsightError
 from ...models.monitoring.alarms import duration
-from ...models.store.recent import latest_result
+from ...models.store.inspections.results import Filter
+from ...models.store.inspections.trials import TRIAL_LINE
 from ...models.store.recipes import list_recipes
-from ...models.store.results import Filter
-from ...models.store.trials import TRIAL_LINE
+from ...models.store.statistics.recent import latest_result
 from ..http.errors import first_fault, public_message, status_of
 from ..words import counted
 from . import formats

@@ -9,11 +9,11 @@ from sqlalchemy import Connection
 
 from ...models.monitoring.control import control_chart
 from ...models.monitoring.drift import WINDOW, Trend, find_drift
-from ...models.store import quality, recent
-from ...models.store.counts import clamp
-from ...models.store.periods import Step, fitting_step, period_starts
+from ...models.store.inspections.results import Filter
 from ...models.store.recipes import Version, get_version, training_images
-from ...models.store.results import Filter
+from ...models.store.statistics import quality, recent
+from ...models.store.statistics.counts import clamp
+from ...models.store.statistics.periods import Step, fitting_step, period_starts
 from ...models.store.tables.base import utc_now
 from ..http.access import OPERATOR
 from ..http.context import Here

@@ -10,8 +10,9 @@ from sqlalchemy import Connection
 
 from ...models.detection.options import DEFAULT_METHOD, Method, Options
 from ...models.errors import UsageError
-from ...models.store import quality
-from ...models.store.defect_types import find_type_set
+from ...models.store.inspections.results import Filter
+from ...models.store.inspections.reviews import recipe_reviews
+from ...models.store.learning.defect_types import find_type_set
 from ...models.store.recipes import (
     Version,
     get_recipe,
@@ -21,11 +22,10 @@ from ...models.store.recipes import (
     list_versions,
     training_images,
 )
-from ...models.store.results import Filter
-from ...models.store.reviews import recipe_reviews
+from ...models.store.statistics import quality
 from ...models.store.tables.base import utc_now
 from ...models.tuning.options import TuningOptions
-from ...workers.lessons import find_lessons, uncorroborated
+from ...workers.jobs.improvement.review_examples import find_examples, uncorroborated
 from ...workers.loading import detector_key
 from ..http.access import ADMIN, OPERATOR
 from ..http.context import Here
@@ -145,8 +145,8 @@ def _types(connection: Connection, version: Version) -> dict[str, Any]:
 @_tab("improve")
 def _improve(connection: Connection, version: Version) -> dict[str, Any]:
     detector_key(version)
-    lessons = find_lessons(connection, version)
-    return {"lessons": lessons, "lone": uncorroborated(lessons.picked(None))}
+    examples = find_examples(connection, version)
+    return {"examples": examples, "lone": uncorroborated(examples.picked(None))}
 
 
 @router.get("/recipes/compare")

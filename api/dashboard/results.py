@@ -7,11 +7,11 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from ...models.defects.records import FALSE_ALARM, UNKNOWN
-from ...models.store import quality
-from ...models.store.defect_types import find_type_set
+from ...models.store.inspections.results import Filter, Result, find_results, get_results
+from ...models.store.inspections.reviews import review_history, reviewed_types, standing_reviews
+from ...models.store.learning.defect_types import find_type_set
 from ...models.store.recipes import active_version, version_by_id
-from ...models.store.results import Filter, Result, find_results, get_results
-from ...models.store.reviews import review_history, reviewed_types, standing_reviews
+from ...models.store.statistics import quality
 from ..http.access import OPERATOR
 from ..http.context import Here
 from ..http.queries import RecordId, ResultQuery

@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
-from ...models.store.results import Filter, get_results
-from ...models.store.review_queue import review_queue
-from ...models.store.reviews import standing_reviews
+from ...models.store.inspections.results import Filter, get_results
+from ...models.store.inspections.review_queue import review_queue
+from ...models.store.inspections.reviews import standing_reviews
 from ..http.access import OPERATOR
 from ..http.context import Here
 from ..http.queries import Id, StatisticsQuery

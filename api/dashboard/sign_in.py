@@ -3,8 +3,8 @@
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
-from ...models.store.sessions import close_session, open_session
-from ...models.store.tokens import authenticate
+from ...models.store.access.sessions import close_session, open_session
+from ...models.store.access.tokens import authenticate
 from ..http.answers import Json
 from ..http.context import Here
 from .formats import API

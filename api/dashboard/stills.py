@@ -8,13 +8,12 @@ from fastapi.concurrency import run_in_threadpool
 from ...models.detection.options import Options
 from ...models.errors import UsageError
 from ...models.store.errors import NotFoundError
+from ...models.store.files.storage import StoredFile
+from ...models.store.learning.samples import get_sample
 from ...models.store.recipes import Version, get_version, training_images
-from ...models.store.samples import get_sample
-from ...models.store.storage import StoredFile
-from ...workers.inspection import inspecting_version
-from ...workers.intake import load_image
-from ...workers.pictures import Picture
-from ...workers.training import network_of, submit_training
+from ...workers.examination import inspecting_version, load_image
+from ...workers.jobs.training import network_of, submit_training
+from ...workers.pictures.inspections import Picture
 from ..http.access import ADMIN, OPERATOR
 from ..http.answers import Json
 from ..http.context import Context, Here
@@ -103,7 +102,7 @@ async def train_in_region(
 @router.get("/samples/{id}/nearest/{position}", dependencies=[OPERATOR])
 def nearest_crop(here: Here, id: RecordId, position: Position) -> Response:
     from ...models.imaging.decoding import encode_image
-    from ...workers.sample_pictures import nearest_real
+    from ...workers.pictures.samples import nearest_real
 
     with here.service.database.read() as connection:
         sample = get_sample(connection, id)

@@ -9,9 +9,9 @@ from urllib.parse import unquote
 from fastapi import HTTPException, Request
 
 from ...models.errors import UsageError
-from ...models.store.periods import zone_named
-from ...models.store.sessions import csrf_proof, session_token
-from ...models.store.tokens import Role, Token
+from ...models.store.access.sessions import csrf_proof, session_token
+from ...models.store.access.tokens import Role, Token
+from ...models.store.statistics.periods import zone_named
 from ..http.context import Here
 
 SESSION_COOKIE = "sparsight_session"

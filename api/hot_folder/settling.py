@@ -12,7 +12,7 @@ from pathlib import Path
 from ...models.errors import ImageError
 from ...models.settings import Settings
 from ...models.store.watched import Stamp
-from ...workers.intake import read_image_file
+from ...workers.ingest.files import read_image_file
 
 _PNG_END = b"IEND\xaeB`\x82"
 _BLANK_BYTES = 512

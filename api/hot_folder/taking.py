@@ -11,17 +11,18 @@ from pathlib import Path
 
 from ...models.errors import UsageError
 from ...models.store import watched
-from ...models.store.inspections import Frame, Origin
+from ...models.store.inspections.recording import Frame, Origin
 from ...models.store.watched import Taken
-from ...workers.disk import require_room
-from ...workers.inspection import add_frames, inspecting_version
-from ...workers.intake import COPY_THREADS
+from ...workers.examination import inspecting_version
+from ...workers.ingest.accepting import add_frames
+from ...workers.ingest.disk import require_room
+from ...workers.ingest.files import COPY_THREADS
 from ...workers.service import Service
 from .settling import Settled, stamp_of
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
+class WatchedFolder:
     """A watched folder, and what is known about the images that arrive in it."""
 
     recipe: str
@@ -43,7 +44,7 @@ class Source:
 
 
 def take(
-    service: Service, source: Source, files: Sequence[Settled], known: Mapping[str, Taken]
+    service: Service, source: WatchedFolder, files: Sequence[Settled], known: Mapping[str, Taken]
 ) -> tuple[list[Taken], list[int]]:
     """Return a record of each file, and the inspections of those that were new."""
     version = inspecting_version(service, source.recipe)
@@ -74,8 +75,8 @@ def take(
             for file, key in zip(new, keys, strict=True)
         }
     records: list[Taken] = []
-    with service.submitting() as submission:
-        connection = submission.connection
+    with service.submitting() as transaction:
+        connection = transaction.connection
         watched.lock_recipe(connection, recipe_id)
         twins = watched.twins(connection, recipe_id, contents)
         claimed = {each.id for each in earlier.values()}
@@ -89,7 +90,7 @@ def take(
                     connection, recipe_id, file.path, file.stamp, file.digest, same_as=same
                 )
             )
-        ids = add_frames(submission, version, list(frames.values()))
+        ids = add_frames(transaction, version, list(frames.values()))
     return records, ids
 
 

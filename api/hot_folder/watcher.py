@@ -13,14 +13,14 @@ from ...models.errors import SparsightError, UsageError
 from ...models.imaging.files import is_image_name, is_junk_folder, walk_files
 from ...models.store import watched
 from ...models.store.errors import NotFoundError, OutageError
-from ...models.store.jobs import open_among
-from ...models.store.results import Result, get_results
+from ...models.store.inspections.results import Result, get_results
+from ...models.store.jobs.records import open_among
 from ...models.store.watched import Taken
-from ...workers.inspection import inspecting_version
+from ...workers.examination import inspecting_version
 from ...workers.service import Service
 from .events import Events
 from .settling import Agenda, Arrival, Settled, Timing, look_at, stamp_of
-from .taking import Source, delete_taken, take
+from .taking import WatchedFolder, delete_taken, take
 
 _log = logging.getLogger(__name__)
 _BATCH = 32
@@ -36,7 +36,7 @@ class Watcher:
     def __init__(
         self,
         service: Service,
-        source: Source,
+        source: WatchedFolder,
         timing: Timing,
         *,
         delete: bool = False,

@@ -1,1 +1,1 @@
-"""The HTTP service: `app` builds it and `server` runs it."""
+"""The routes of the HTTP API. They may import `workers` and `models`, and no other way in."""

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from ...models.store.tokens import Role, Token, authenticate
+from ...models.store.access.tokens import Role, Token, authenticate
 from .context import Here
 
 _BEARER = HTTPBearer(

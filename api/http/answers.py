@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 from ...models.detection.records import Verdict
-from ...models.store.jobs import State
+from ...models.store.jobs.records import State
 
 
 class Json(JSONResponse):

@@ -8,8 +8,8 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
 
-from ...workers.admission import Gate, Limits
-from ...workers.pictures import Picture, Pictures
+from ...workers.ingest.gate import Gate, Limits
+from ...workers.pictures.inspections import Picture, Pictures
 from ...workers.service import Service
 
 T = TypeVar("T")

@@ -9,16 +9,20 @@ from pydantic import Field
 
 from ...models.defects.options import MAX_COUNT, SynthesisOptions
 from ...models.errors import UsageError
-from ...models.store import samples
-from ...models.store.defect_types import describe_types, get_type_set
-from ...models.store.jobs import get_job
+from ...models.store.access.tokens import Token
+from ...models.store.jobs.records import get_job
+from ...models.store.learning import samples
+from ...models.store.learning.defect_types import describe_types, get_type_set
 from ...models.store.names import checked_name
 from ...models.store.recipes import get_version
-from ...models.store.tokens import Token
-from ...workers.defect_types import MAX_CLASSIFIED, submit_classification, submit_type_learning
-from ...workers.pictures import Picture
-from ...workers.synthesis import submit_synthesis
-from ...workers.type_sources import Source, store_type_source
+from ...workers.jobs.types.learning import (
+    MAX_CLASSIFIED,
+    submit_classification,
+    submit_type_learning,
+)
+from ...workers.jobs.types.sources import TypeSource, store_type_source
+from ...workers.jobs.types.synthesis import submit_synthesis
+from ...workers.pictures.inspections import Picture
 from .access import ADMIN, OPERATOR
 from .answers import Json, binary
 from .context import Here
@@ -99,7 +103,7 @@ async def learn_types(
     """Role `admin`. With no files, learn again from the last ones and the labelled samples."""
     checked_name(recipe, "the recipe's name")
 
-    def source(files: Sequence[Incoming]) -> Source | None:
+    def source(files: Sequence[Incoming]) -> TypeSource | None:
         if not files:
             return None
         with unpacked(here, files) as folder:

@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect
 
 from ...models.errors import SparsightError
 from ...models.store.errors import ConflictError, NotFoundError, OutageError
-from ...workers.admission import TooLargeError
+from ...workers.ingest.gate import TooLargeError
 from .answers import Json, Problem
 
 RETRY_AFTER_S = 2

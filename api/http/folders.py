@@ -18,10 +18,10 @@ from ...models.imaging.datasets.folders import require_only_good
 from ...models.imaging.datasets.pairing import GOOD_FOLDERS, MASK_ENDING
 from ...models.imaging.files import find_images, is_junk_folder
 from ...models.store.errors import OutageError
-from ...models.store.storage import StoredFile
-from ...workers.admission import TooLargeError
-from ...workers.disk import require_room
-from ...workers.intake import store_files
+from ...models.store.files.storage import StoredFile
+from ...workers.ingest.disk import require_room
+from ...workers.ingest.files import store_files
+from ...workers.ingest.gate import TooLargeError
 from .context import Context
 from .uploads import Incoming
 

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from ...models.store.errors import OutageError
-from ...models.store.transitions import clock_s
+from ...models.store.jobs.transitions import clock_s
 from .access import ANYONE
 from .answers import Json, binary
 from .context import Here

@@ -8,11 +8,11 @@ from pydantic import Field, ValidationError
 from sqlalchemy import Connection
 
 from ...models.errors import UsageError
-from ...models.store.inspections import Origin
+from ...models.store.inspections.recording import Origin
+from ...models.store.inspections.results import Result, get_results
 from ...models.store.recipes import Version
-from ...models.store.results import Result, get_results
-from ...workers.admission import Offer
-from ...workers.inspection import inspecting_version
+from ...workers.examination import inspecting_version
+from ...workers.ingest.gate import Offer
 from . import answers
 from .access import ANYONE, LINE
 from .answers import Json
@@ -45,7 +45,7 @@ class Labels(Parameters):
     captured_at: ZonedTime | None = None
 
 
-class Submission(Labels, OnVersion):
+class ImageQuery(Labels, OnVersion):
     """The query of a request that submits images."""
 
 
@@ -63,7 +63,7 @@ async def submit_image(
     request: Request,
     here: Here,
     recipe: RecipeName,
-    query: Annotated[Submission, Query()],
+    query: Annotated[ImageQuery, Query()],
     idempotency_key: IdempotencyKey = None,
 ) -> Json:
     """Role `line`. A file that turns out not to fit the recipe gets the verdict `error`."""
@@ -86,7 +86,7 @@ async def submit_batch(
     request: Request,
     here: Here,
     recipe: RecipeName,
-    query: Annotated[Submission, Query()],
+    query: Annotated[ImageQuery, Query()],
     idempotency_key: IdempotencyKey = None,
 ) -> Json:
     """Role `line`. All images are accepted, or none.
@@ -107,7 +107,7 @@ async def get_inspection(here: Here, id: RecordId, query: Annotated[Waiting, Que
 
 
 async def _accept(
-    request: Request, here: Context, recipe: str, query: Submission, key: str | None, *, batch: bool
+    request: Request, here: Context, recipe: str, query: ImageQuery, key: str | None, *, batch: bool
 ) -> list[int]:
     def prepare() -> Version:
         version = inspecting_version(here.service, recipe, query.version)
@@ -128,7 +128,7 @@ async def _accept(
     return request.state.ids
 
 
-def _offers(upload: Upload, query: Submission) -> list[Offer]:
+def _offers(upload: Upload, query: ImageQuery) -> list[Offer]:
     shared = query.model_dump(include=set(Labels.model_fields), exclude_none=True)
     for name, values in upload.fields.items():
         if name in shared:

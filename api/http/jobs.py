@@ -8,9 +8,9 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from ...models.errors import UsageError
-from ...models.store.jobs import OPEN, Job, State, get_job, get_status, list_jobs
-from ...workers.control import cancel_job, retry_job
-from ...workers.kinds import KINDS
+from ...models.store.jobs.records import OPEN, Job, State, get_job, get_status, list_jobs
+from ...workers.jobs import KINDS
+from ...workers.queue.control import cancel_job, retry_job
 from . import answers
 from .access import ADMIN, OPERATOR
 from .answers import Json
@@ -54,7 +54,7 @@ def list_recent_jobs(here: Here, query: Annotated[JobQuery, Query()]) -> Json:
     with here.service.database.read() as connection:
         jobs = list_jobs(
             connection,
-            kinds=[query.kind] if query.kind else KINDS.keys() - {"inspect"},
+            kinds=[query.kind] if query.kind else set(KINDS) - {"inspect"},
             states=[query.state] if query.state else None,
             before_id=query.before,
             limit=query.limit + 1,

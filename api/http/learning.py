@@ -10,16 +10,16 @@ from pydantic import Field
 from ...models.detection.options import Options
 from ...models.errors import UsageError
 from ...models.store.errors import NotFoundError
-from ...models.store.jobs import State, get_job
+from ...models.store.jobs.records import State, get_job
+from ...models.store.learning.tuning import list_rounds
 from ...models.store.names import checked_name
-from ...models.store.tuning import list_rounds
 from ...models.tuning.options import HELP, TuningOptions
-from ...workers.datasets import StoredDataset, store_dataset
-from ...workers.evaluation import submit_evaluation
-from ...workers.inspection import inspecting_version
-from ...workers.pictures import Picture
-from ...workers.training import submit_training
-from ...workers.tuning import submit_tuning
+from ...workers.examination import inspecting_version
+from ...workers.ingest.datasets import StoredDataset, store_dataset
+from ...workers.jobs.evaluation import submit_evaluation
+from ...workers.jobs.training import submit_training
+from ...workers.jobs.tuning.run import submit_tuning
+from ...workers.pictures.inspections import Picture
 from .access import ADMIN, OPERATOR
 from .answers import Json, binary
 from .context import Context, Here

@@ -7,10 +7,12 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from sqlalchemy import Connection
 
-from ...models.store import outbox, presence, quality, recent
-from ...models.store.results import Filter
-from ...workers.disk import disk_state
-from ...workers.kinds import Queue
+from ...models.store import outbox
+from ...models.store.inspections.results import Filter
+from ...models.store.jobs import presence
+from ...models.store.statistics import quality, recent
+from ...workers.ingest.disk import disk_state
+from ...workers.queue.kinds import Queue
 from ...workers.service import Service
 
 _BUCKETS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)

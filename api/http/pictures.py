@@ -7,8 +7,8 @@ from fastapi import APIRouter, Path, Response
 from fastapi.concurrency import run_in_threadpool
 
 from ...models.store.errors import NotFoundError
-from ...models.store.results import Result, get_results
-from ...workers.pictures import Picture, View
+from ...models.store.inspections.results import Result, get_results
+from ...workers.pictures.inspections import Picture, PictureKind
 from .access import ANYONE, OPERATOR
 from .answers import binary
 from .context import Context, Here
@@ -16,13 +16,29 @@ from .queries import RecordId
 
 router = APIRouter(prefix="/inspections/{id}", tags=["Pictures"], default_response_class=Response)
 
-_VIEWS = {
-    View.THUMBNAIL: (ANYONE, "image/jpeg", "Any role. 320 pixels, with boxes and the verdict."),
-    View.PREVIEW: (ANYONE, "image/jpeg", "Any role. Up to 1280 px, with boxes and the verdict."),
-    View.OVERLAY: (ANYONE, "image/png", "Any role. Full size, with heat, boxes and the verdict."),
-    View.IMAGE: (OPERATOR, "image/png", "Role `operator`. Upright, at 8 bits."),
-    View.HEAT: (OPERATOR, "image/png", "Role `operator`. The image under its heat map."),
-    View.RECONSTRUCTION: (OPERATOR, "image/png", "Role `operator`. The part as it should be."),
+_KINDS = {
+    PictureKind.THUMBNAIL: (
+        ANYONE,
+        "image/jpeg",
+        "Any role. 320 pixels, with boxes and the verdict.",
+    ),
+    PictureKind.PREVIEW: (
+        ANYONE,
+        "image/jpeg",
+        "Any role. Up to 1280 px, with boxes and the verdict.",
+    ),
+    PictureKind.OVERLAY: (
+        ANYONE,
+        "image/png",
+        "Any role. Full size, with heat, boxes and the verdict.",
+    ),
+    PictureKind.IMAGE: (OPERATOR, "image/png", "Role `operator`. Upright, at 8 bits."),
+    PictureKind.HEAT: (OPERATOR, "image/png", "Role `operator`. The image under its heat map."),
+    PictureKind.RECONSTRUCTION: (
+        OPERATOR,
+        "image/png",
+        "Role `operator`. The part as it should be.",
+    ),
 }
 
 
@@ -35,10 +51,10 @@ async def _result(here: Context, id: int) -> Result:
     return (await here.read(get_results, [id]))[0]
 
 
-def _showing(view: View) -> Callable[..., Awaitable[Response]]:
+def _showing(kind: PictureKind) -> Callable[..., Awaitable[Response]]:
     async def show(here: Here, id: RecordId) -> Response:
         result = await _result(here, id)
-        response = picture_response(await here.draw(here.pictures.of, result, view))
+        response = picture_response(await here.draw(here.pictures.of, result, kind))
         if result.score is None:  # its picture changes once it has a verdict
             del response.headers["Cache-Control"]
         return response
@@ -46,11 +62,11 @@ def _showing(view: View) -> Callable[..., Awaitable[Response]]:
     return show
 
 
-for _view, (_role, _media_type, _text) in _VIEWS.items():
+for _kind, (_role, _media_type, _text) in _KINDS.items():
     router.add_api_route(
-        f"/{_view}",
-        _showing(_view),
-        name=f"get_{_view}",
+        f"/{_kind}",
+        _showing(_kind),
+        name=f"get_{_kind}",
         description=_text,
         dependencies=[_role],
         responses=binary(_media_type),

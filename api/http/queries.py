@@ -20,10 +20,10 @@ from pydantic import (
 
 from ...models.detection.records import Verdict
 from ...models.errors import UsageError
+from ...models.store.inspections.results import Filter, checked_time
 from ...models.store.names import MAX_NAME_LENGTH
-from ...models.store.results import Filter, checked_time
 from ...models.store.tables.base import MAX_ID
-from ...workers.admission import MAX_KEY_LENGTH
+from ...workers.ingest.gate import MAX_KEY_LENGTH
 from .edge import SLASH
 
 MAX_WAIT_S = 300

@@ -12,11 +12,11 @@ from pydantic import Field
 
 from ...models.errors import UsageError
 from ...models.store import recipes
-from ...models.store.tokens import Token
+from ...models.store.access.tokens import Token
 from ...workers import activation
-from ...workers.disk import require_room
-from ...workers.transfer import SUFFIX, export_recipe, import_recipe
-from ...workers.tuning import move_limit
+from ...workers.ingest.disk import require_room
+from ...workers.jobs.tuning.run import move_limit
+from ...workers.maintenance.transfer import SUFFIX, export_recipe, import_recipe
 from . import answers
 from .access import ADMIN, OPERATOR
 from .answers import Json, binary

@@ -7,10 +7,10 @@ from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from ...models.store import quality
-from ...models.store.periods import Step, zone_named
-from ...models.store.results import MAX_PAGE, find_results, stream_results
-from ...models.store.spreadsheet import csv_lines
+from ...models.store.inspections.results import MAX_PAGE, find_results, stream_results
+from ...models.store.inspections.spreadsheet import csv_lines
+from ...models.store.statistics import quality
+from ...models.store.statistics.periods import Step, zone_named
 from . import answers
 from .access import ANYONE, OPERATOR
 from .answers import Json, binary

@@ -7,14 +7,14 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from ...models.store import reviews
-from ...models.store.results import get_results
-from ...models.store.review_queue import Why, review_queue
-from ...models.store.reviews import MAX_BOXES, Decision
-from ...models.store.tokens import Token
-from ...workers.improvement import submit_improvement
-from ...workers.inspection import inspecting_version
-from ...workers.replay import DEFAULT_LATEST, MAX_LATEST, submit_comparison
+from ...models.store.access.tokens import Token
+from ...models.store.inspections import reviews
+from ...models.store.inspections.results import get_results
+from ...models.store.inspections.review_queue import Why, review_queue
+from ...models.store.inspections.reviews import MAX_BOXES, Decision
+from ...workers.examination import inspecting_version
+from ...workers.jobs.improvement.replay import DEFAULT_LATEST, MAX_LATEST, submit_comparison
+from ...workers.jobs.improvement.run import submit_improvement
 from . import answers
 from .access import ADMIN, OPERATOR
 from .answers import Json

@@ -11,7 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from ...models.errors import UsageError
-from ...models.store.job_requests import submit_once
+from ...models.store.jobs.idempotency import submit_once
 from .answers import Json
 from .context import Here
 from .jobs import job_answer

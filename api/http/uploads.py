@@ -18,8 +18,8 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 from ...models.errors import UsageError
 from ...models.settings import Settings
 from ...models.store.errors import OutageError
-from ...workers.admission import TooLargeError
-from ...workers.disk import require_room
+from ...workers.ingest.disk import require_room
+from ...workers.ingest.gate import TooLargeError
 from .context import Context
 from .queries import decoded_text
 

@@ -30,7 +30,7 @@ async def outcome(
         with suppress(RuntimeError):  # the loop has closed
             loop.call_soon_threadsafe(woken.set)
 
-    with here.service.watching(job_ids, wake):
+    with here.service.wakeups.watching(job_ids, wake):
         while True:
             woken.clear()
             with suppress(OutageError):

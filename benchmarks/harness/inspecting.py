@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from sparsight.models.store.inspections import Origin
-from sparsight.models.store.results import Filter, Result, stream_results
-from sparsight.workers.file_stream import inspect_files
-from sparsight.workers.inspection import inspecting_version
+from sparsight.models.store.inspections.recording import Origin
+from sparsight.models.store.inspections.results import Filter, Result, stream_results
+from sparsight.workers.examination import inspecting_version
+from sparsight.workers.ingest.file_stream import inspect_files
 from sparsight.workers.service import Service
 
 

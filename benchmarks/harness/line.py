@@ -9,10 +9,10 @@ import httpx
 from sparsight.models import Detector
 from sparsight.models.imaging.decoding import LazyImages, encode_image
 from sparsight.models.imaging.simulator import DEFECT_TYPES, SimulatedPart
+from sparsight.models.store.access.tokens import Role, create_token
 from sparsight.models.store.recipes import Contents, Version, add_version
-from sparsight.models.store.tokens import Role, create_token
+from sparsight.workers.jobs.training import store_detector
 from sparsight.workers.service import Service
-from sparsight.workers.training import store_detector
 
 RECIPE = "part"
 _FIRST_TEST_PART = 1000

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
-from sparsight.models.store.jobs import State, list_jobs
+from sparsight.models.store.jobs.records import State, list_jobs
 
 from .processes import Process, free_port, listens, private_mb, wait_until
 from .servers import Postgres, Redis

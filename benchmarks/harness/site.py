@@ -9,8 +9,9 @@ from typing import Any, Self
 
 import psutil
 from sparsight.models.settings import Settings
-from sparsight.models.store import presence
 from sparsight.models.store.database import Database
+from sparsight.models.store.jobs import presence
+from sparsight.workers.jobs import KINDS
 from sparsight.workers.service import Service
 
 from .processes import Process
@@ -49,7 +50,7 @@ class Site:
 
     def service(self, *, adopts: bool = False) -> Service:
         """A service in this process."""
-        return self._started.enter_context(Service(self.settings, adopts=adopts))
+        return self._started.enter_context(Service(self.settings, KINDS, adopts=adopts))
 
     def run(self, *arguments: object) -> subprocess.CompletedProcess[str]:
         """Run `sparsight ARGUMENTS` to its end."""

@@ -11,7 +11,7 @@ import numpy as np
 from sparsight.models import Detector
 from sparsight.models.imaging.decoding import encode_image
 from sparsight.models.imaging.simulator import SimulatedPart
-from sparsight.models.store.tokens import Role, create_token
+from sparsight.models.store.access.tokens import Role, create_token
 
 from .feeding import Feeder, made_unique
 from .line import add_recipe

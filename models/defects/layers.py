@@ -20,7 +20,7 @@ POSE_VALUES = 7
 
 
 @dataclass(frozen=True, eq=False)
-class Pose:
+class Ellipse:
     """A crop's size, and the ellipse of its defect, which holds the dominant orientation."""
 
     size_px: np.ndarray
@@ -31,7 +31,7 @@ class Pose:
     """(2, 2): the matrix logarithm of the ellipse. Unlike an angle, it can be averaged."""
 
     @classmethod
-    def of(cls, weights: np.ndarray) -> "Pose":
+    def of(cls, weights: np.ndarray) -> "Ellipse":
         """From how much each pixel of (H, W) belongs to the defect."""
         moments = cv2.moments(weights.astype(np.float64) + 1e-9)
         spread = np.array([[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]])
@@ -41,7 +41,7 @@ class Pose:
         return cls(size_px, centre / size_px, vectors * np.log(values) / 2 @ vectors.T)
 
     @classmethod
-    def from_vector(cls, vector: np.ndarray) -> "Pose":
+    def from_vector(cls, vector: np.ndarray) -> "Ellipse":
         log_axes = np.array([[vector[4], vector[5]], [vector[5], vector[6]]])
         return cls(np.exp(vector[:2]), vector[2:4], log_axes)
 
@@ -99,7 +99,7 @@ class Layers:
 
     structure: np.ndarray
     grain: np.ndarray
-    pose: Pose
+    pose: Ellipse
     cover: np.ndarray
     """(H, W, 1): from 0 outside the defect's main blob to 1 inside."""
     level: np.ndarray
@@ -129,8 +129,8 @@ class Layers:
         isolation = float(np.clip(2 - 5 * clutter / depth, 0, 1))
         # The main blob of a texture is an accident, and would stretch it for no reason.
         spread = np.abs(difference)
-        poses = Pose.of(blob).to_vector(), Pose.of(spread).to_vector()
-        pose = Pose.from_vector(isolation * poses[0] + (1 - isolation) * poses[1])
+        poses = Ellipse.of(blob).to_vector(), Ellipse.of(spread).to_vector()
+        pose = Ellipse.from_vector(isolation * poses[0] + (1 - isolation) * poses[1])
         level = structure[blob].mean(axis=0) - surround(structure)
         return cls(structure, grain, pose, cover[..., None], level, isolation)
 

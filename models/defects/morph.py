@@ -12,13 +12,13 @@ import cv2
 import numpy as np
 
 from .gallery import to_bytes
-from .layers import Layers, Pose, rotation, warp
+from .layers import Ellipse, Layers, rotation, warp
 
 _HANDOVER_WIDTH = 0.3
 
 
 @dataclass(frozen=True)
-class Pace:
+class Schedule:
     """When each property changes along the path: early below 0, late above 0."""
 
     pose: float = 0.0
@@ -31,7 +31,7 @@ class Pace:
 class Morph:
     start: Layers
     end: Layers
-    pace: Pace = Pace()
+    pace: Schedule = Schedule()
     light_angle: float = 1.25 * math.pi
     """Towards the side of a defect that is bright while the other is still dark."""
 
@@ -66,14 +66,14 @@ class Morph:
         middle = 0.5 + (1 - _HANDOVER_WIDTH) / 2 * math.tanh(self.pace.structure)
         return min(max(0.5 + (position - middle) / _HANDOVER_WIDTH, 0), 1)
 
-    def _slope(self, pose: Pose) -> np.ndarray:
+    def _slope(self, pose: Ellipse) -> np.ndarray:
         """(H, W, 1): from -1 on the defect's far side to 1 on the side of the light."""
         light = np.array([math.cos(self.light_angle), math.sin(self.light_angle), 0])
         across, down, offset = light @ np.linalg.inv(pose.placement())
         y, x = np.ogrid[: pose.shape[0], : pose.shape[1]]
         return np.tanh(across * x + down * y + offset, dtype=np.float32)[..., None]
 
-    def _pose(self, share: float) -> tuple[Pose, list[np.ndarray]]:
+    def _pose(self, share: float) -> tuple[Ellipse, list[np.ndarray]]:
         """The pose in between, and the maps from its pixels to each crop's."""
         poses = self.start.pose, self.end.pose
         turn = (poses[1].angle - poses[0].angle + math.pi / 2) % math.pi - math.pi / 2
@@ -81,10 +81,10 @@ class Morph:
         turn *= min(1, (min(pose.log_elongation for pose in poses) / 0.7) ** 2)
         angles = share * turn, (share - 1) * turn
         first, second = (
-            Pose(pose.size_px, pose.centre, rotation(angle) @ pose.log_axes @ rotation(-angle))
+            Ellipse(pose.size_px, pose.centre, rotation(angle) @ pose.log_axes @ rotation(-angle))
             for pose, angle in zip(poses, angles, strict=True)
         )
-        between = Pose.from_vector((1 - share) * first.to_vector() + share * second.to_vector())
+        between = Ellipse.from_vector((1 - share) * first.to_vector() + share * second.to_vector())
         return between, [
             pose.placement() @ np.linalg.inv(between.placement(angle))
             for pose, angle in zip(poses, angles, strict=True)

@@ -15,7 +15,7 @@ from .classifier import TypeClassifier
 from .eigenimages import Eigenimages
 from .features import FEATURE_NAMES, check_features, extract_features
 from .gallery import Gallery, to_bytes
-from .layers import POSE_VALUES, Layers, Pose, warp
+from .layers import POSE_VALUES, Ellipse, Layers, warp
 from .options import SynthesisOptions
 from .records import TooFewSamplesError, pair_refusal
 from .regression import Regression, elastic_net, least_squares
@@ -119,8 +119,8 @@ class PairModel:
         layers = self._layers[donor]
         outputs = self.regression.predict(np.array([self.samples.features[donor], vector]))
         change = outputs[1] - outputs[0]
-        moved = Pose.from_vector(layers.pose.to_vector() + change[-POSE_VALUES:].clip(-1.5, 1.5))
-        pose = Pose(self._sane_size(moved.size_px), moved.centre.clip(0.1, 0.9), moved.log_axes)
+        moved = Ellipse.from_vector(layers.pose.to_vector() + change[-POSE_VALUES:].clip(-1.5, 1.5))
+        pose = Ellipse(self._sane_size(moved.size_px), moved.centre.clip(0.1, 0.9), moved.log_axes)
         to_donor = layers.pose.placement() @ np.linalg.inv(pose.placement())
         to_square = np.linalg.inv(layers.pose.upright(self.options.side_px)) @ to_donor
         before, after = self.eigenimages.combine(self._bounded(outputs[:, :-POSE_VALUES]))

@@ -19,7 +19,7 @@ from .boundary import on_boundary, pair_lead, relative_gap
 from .classifier import TypeClassifier
 from .features import FEATURE_NAMES, check_features, overview, to_grey
 from .layers import Layers
-from .morph import Morph, Pace
+from .morph import Morph, Schedule
 from .options import check_count
 from .pair import PairModel
 from .records import UNKNOWN, Sample
@@ -169,7 +169,7 @@ class _Search:
         light_angle = self.random.uniform(0, 2 * math.pi)
         tried: list[tuple[_Crossing, np.ndarray]] = []
         while True:
-            morph = Morph(ends[0], ends[1], Pace(*pace.tolist()), light_angle)
+            morph = Morph(ends[0], ends[1], Schedule(*pace.tolist()), light_angle)
             tried.append((self._bisect(morph, starts_first), pace))
             best, pace = max(tried, key=lambda each: each[0].closeness)
             left = 1 - len(tried) / _PATHS

@@ -8,13 +8,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ..settings import Settings
-from .database import Database, upsert
+from .database import upsert
 from .errors import NotFoundError
-from .results import get_results
+from .inspections.results import get_results
+from .inspections.trials import TRIAL_LINE
 from .tables.base import Clock
 from .tables.operation import outbox, outputs
-from .trials import TRIAL_LINE
 
 MAX_DELAY_S = 60.0
 _NEW_S = 10.0
@@ -25,7 +24,7 @@ _INSERT = outbox.insert().values(queued_s=Clock(), due_s=Clock())
 
 
 @dataclass(frozen=True)
-class Letter:
+class OutboxMessage:
     id: int
     event: str
     """The same in every repeat of the message, and on every output."""
@@ -49,7 +48,7 @@ class OutputState:
 
 
 _DUE = (
-    sa.select(*(_own[field.name] for field in fields(Letter)))
+    sa.select(*(_own[field.name] for field in fields(OutboxMessage)))
     .where(_own.output == sa.bindparam("name"), _own.due_s <= Clock())
     .order_by(_own.due_s, _own.id)
     .limit(sa.bindparam("limit", type_=sa.Integer()))
@@ -58,18 +57,9 @@ _DUE = (
 _NEW = _DUE.where(_own.failures == 0, _own.due_s > Clock() - _NEW_S)
 
 
-def configured(settings: Settings) -> list[str]:
-    """The outputs that these settings give an address for."""
-    urls = {"webhook": settings.webhook_url, "mqtt": settings.mqtt_url}
-    return [name for name, url in urls.items() if url is not None]
-
-
-def register(database: Database, settings: Settings) -> None:
-    """From now on every process queues its results for these outputs, whatever its settings."""
-    for name in configured(settings):
-        with database.write() as connection:
-            insert = upsert(connection, outputs).values(name=name)
-            connection.execute(insert.on_conflict_do_nothing())
+def register(connection: sa.Connection, name: str) -> None:
+    """From now on every process queues its results for this output, whatever its settings."""
+    connection.execute(upsert(connection, outputs).values(name=name).on_conflict_do_nothing())
 
 
 def registered(connection: sa.Connection) -> list[str]:
@@ -101,20 +91,25 @@ def enqueue(connection: sa.Connection, inspection_id: int) -> None:
     connection.execute(_INSERT, [row | {"output": name} for name in names])
 
 
-def due(connection: sa.Connection, name: str, *, limit: int, new: bool = False) -> list[Letter]:
+def due(
+    connection: sa.Connection, name: str, *, limit: int, new: bool = False
+) -> list[OutboxMessage]:
     """Longest due first. With `new`, only untried messages of the last few seconds."""
     rows = connection.execute(_NEW if new else _DUE, {"name": name, "limit": limit})
-    return [Letter(*row) for row in rows]
+    return [OutboxMessage(*row) for row in rows]
 
 
 def record_delivery(
-    connection: sa.Connection, name: str, sent: Sequence[Letter], failed: Mapping[Letter, str]
+    connection: sa.Connection,
+    name: str,
+    sent: Sequence[OutboxMessage],
+    failed: Mapping[OutboxMessage, str],
 ) -> None:
     """Forget what was sent. What failed waits, longer each time, so that it blocks no other."""
     removed = connection.execute(outbox.delete().where(_own.id.in_([each.id for each in sent])))
-    for letter in failed:
-        delay_s = min(2.0 ** min(letter.failures, 10), MAX_DELAY_S)
-        update = outbox.update().where(_own.id == letter.id)
+    for message in failed:
+        delay_s = min(2.0 ** min(message.failures, 10), MAX_DELAY_S)
+        update = outbox.update().where(_own.id == message.id)
         connection.execute(update.values(failures=_own.failures + 1, due_s=Clock() + delay_s))
     values: dict[str, Any] = {"delivered": outputs.c.delivered + removed.rowcount}
     if failed:

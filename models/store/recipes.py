@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from ..errors import UsageError
 from .database import upsert
 from .errors import NotFoundError
+from .files.storage import StoredFile
 from .names import canonical, checked_name
-from .storage import StoredFile
 from .tables.recipes import activations, recipes, version_images, versions
 
 

@@ -19,7 +19,7 @@ _own = inspections.c
 
 
 @dataclass(frozen=True)
-class Rule:
+class RetentionRule:
     """How long after its verdict an inspection keeps its files, and its row. None is for ever."""
 
     verdict: Verdict
@@ -47,20 +47,25 @@ class Expired:
     keys: frozenset[str]
 
 
-def get_rules(connection: sa.Connection) -> list[Rule]:
+def get_rules(connection: sa.Connection) -> list[RetentionRule]:
     """One for each verdict."""
     stored = {name: days for name, *days in connection.execute(sa.select(retention_rules))}
-    return [Rule(verdict, *stored.get(verdict.value, ())) for verdict in Verdict]
+    return [RetentionRule(verdict, *stored.get(verdict.value, ())) for verdict in Verdict]
 
 
-def set_rule(connection: sa.Connection, rule: Rule) -> None:
+def set_rule(connection: sa.Connection, rule: RetentionRule) -> None:
     name = rule.verdict.value
     connection.execute(retention_rules.delete().where(retention_rules.c.verdict == name))
     connection.execute(retention_rules.insert(), asdict(rule) | {"verdict": name})
 
 
 def expired(
-    connection: sa.Connection, rule: Rule, *, results: bool, after: Expired | None, limit: int
+    connection: sa.Connection,
+    rule: RetentionRule,
+    *,
+    results: bool,
+    after: Expired | None,
+    limit: int,
 ) -> list[Expired]:
     """The next inspections whose files have expired or, with `results`, whose rows have."""
     days = rule.results_days if results else rule.images_days
@@ -78,7 +83,9 @@ def expired(
     return [Expired(row[0], row[1], frozenset(filter(None, row[2:]))) for row in rows]
 
 
-def lock_unchanged(connection: sa.Connection, rule: Rule, ids: Collection[int]) -> set[int]:
+def lock_unchanged(
+    connection: sa.Connection, rule: RetentionRule, ids: Collection[int]
+) -> set[int]:
     """Those that no retry has reopened. Until the commit, nothing can come to refer to them."""
     query = sa.select(_own.id, _own.verdict).where(_own.id.in_(ids))
     rows = connection.execute(query.with_for_update(skip_locked=True))

@@ -13,16 +13,17 @@ import sqlalchemy as sa
 
 from .database import Database
 from .errors import ConflictError
-from .holders import every_table, file_columns
-from .jobs import OPEN, State
-from .storage import is_key
-from .tables.base import Json, metadata
+from .files.references import file_columns
+from .files.storage import is_key
+from .jobs.records import OPEN, State
+from .tables import every_table
+from .tables.base import JsonText, metadata
 from .tables.jobs import jobs, workers
-from .tables.operation import turns
+from .tables.operation import leader_leases
 
 _ROWS_AT_ONCE = 2000
 # They describe running processes, of which a restored database has none.
-_PASSING = (workers, turns)
+_PASSING = (workers, leader_leases)
 
 
 def dump_tables(
@@ -103,7 +104,7 @@ def _kept_tables() -> list[sa.Table]:
 
 def _as_stored(column: sa.Column[Any]) -> sa.ColumnElement[Any]:
     """JSON stays text, which is all that a table built by the migrations knows it as."""
-    return sa.type_coerce(column, sa.Text) if isinstance(column.type, Json) else column
+    return sa.type_coerce(column, sa.Text) if isinstance(column.type, JsonText) else column
 
 
 def _member(table: sa.Table) -> str:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Step:
+class Advance:
     """How far the searches got without a new table."""
 
     searches: tuple[Search, ...]
@@ -57,7 +57,7 @@ def run_ahead(
     *,
     beta: float,
     rounds_done: int = 0,
-) -> Step:
+) -> Advance:
     """Play every round that the tables answer: each one over η, and any over known values of λ."""
     reached, rounds, accuracies = [], [], []
     wanted: defaultdict[int, set[float]] = defaultdict(set)
@@ -85,7 +85,7 @@ def run_ahead(
             search = search.after(means)
         reached.append(search)
     by_image = {image: sorted(wanted[image]) for image in sorted(wanted)}
-    return Step(tuple(reached), tuple(rounds), tuple(accuracies), by_image)
+    return Advance(tuple(reached), tuple(rounds), tuple(accuracies), by_image)
 
 
 def faster_rival(best: Trial, own_sparsity: float, options: TuningOptions) -> Candidate | None:

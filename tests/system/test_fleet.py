@@ -12,12 +12,12 @@ import threading
 import pytest
 from sparsight.models import read_image
 from sparsight.models.imaging.simulator import write_dataset
-from sparsight.models.store import presence
-from sparsight.models.store.jobs import NewJob, State, count_open, get_job, list_jobs
+from sparsight.models.store.inspections.results import Filter, stream_results
+from sparsight.models.store.jobs import presence
+from sparsight.models.store.jobs.records import NewJob, State, count_open, get_job, list_jobs
 from sparsight.models.store.recipes import list_recipes
-from sparsight.models.store.results import Filter, stream_results
-from sparsight.workers.file_stream import inspect_files
-from sparsight.workers.waiting import obstacle, wait_for_job
+from sparsight.workers.ingest.file_stream import inspect_files
+from sparsight.workers.queue.waiting import obstacle, wait_for_job
 
 from harness.processes import wait_until
 from harness.site import SPARSIGHT

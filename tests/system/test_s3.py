@@ -4,14 +4,13 @@ from pathlib import Path
 
 import pytest
 from sparsight.models.detection.records import Verdict
-from sparsight.models.store import shelves
 from sparsight.models.store.errors import NotFoundError
-from sparsight.models.store.inspections import Frame
-from sparsight.models.store.retention import Rule, set_rule
-from sparsight.workers.backup import back_up, restore
-from sparsight.workers.inspection import submit_inspections
-from sparsight.workers.retention import apply_retention
-from sparsight.workers.waiting import wait_for_results
+from sparsight.models.store.files import trash
+from sparsight.models.store.inspections.recording import Frame
+from sparsight.models.store.retention import RetentionRule, set_rule
+from sparsight.workers.ingest.accepting import submit_inspections, wait_for_results
+from sparsight.workers.maintenance.backup import back_up, restore
+from sparsight.workers.maintenance.retention import apply_retention
 
 from harness.inspecting import inspect
 from harness.neighbours import Seaweed
@@ -63,7 +62,7 @@ def test_retention_spares_an_identical_image_on_its_way_in(
     def rules(days):
         with service.database.write() as connection:
             for verdict in Verdict:
-                set_rule(connection, Rule(verdict, days))
+                set_rule(connection, RetentionRule(verdict, days))
 
     rules(0)
     assert apply_retention(service).files_waiting == 2
@@ -71,7 +70,7 @@ def test_retention_spares_an_identical_image_on_its_way_in(
     ids = submit_inspections(service, version, [Frame(name="twin", key=twin.image_key)])
     assert wait_for_results(service, ids)[0].score == twin.score
 
-    monkeypatch.setattr(shelves, "STORED_GRACE_S", 0.0)
+    monkeypatch.setattr(trash, "STORED_GRACE_S", 0.0)
     assert apply_retention(service).files_deleted == 1
     assert service.storage.remote.cat_file(service.storage.address(twin.image_key)) == data
     with pytest.raises(NotFoundError):

@@ -9,15 +9,16 @@ import pytest
 import sqlalchemy as sa
 from sparsight.models import read_image
 from sparsight.models.detection.options import Options
-from sparsight.models.store.jobs import State, list_children, list_jobs
+from sparsight.models.store.jobs.records import State, list_children, list_jobs
 from sparsight.models.store.tables.tuning import tuning_tables
 from sparsight.models.tuning.options import TuningOptions
-from sparsight.workers.datasets import store_dataset
-from sparsight.workers.intake import store_files
+from sparsight.workers.ingest.datasets import store_dataset
+from sparsight.workers.ingest.files import store_files
+from sparsight.workers.jobs import KINDS
+from sparsight.workers.jobs.training import submit_training
+from sparsight.workers.jobs.tuning.run import submit_tuning
+from sparsight.workers.queue.waiting import result_of, wait_for_job
 from sparsight.workers.service import Service
-from sparsight.workers.training import submit_training
-from sparsight.workers.tuning import submit_tuning
-from sparsight.workers.waiting import result_of, wait_for_job
 
 from harness.processes import wait_until
 from tuning_literal import Inputs, learn_literally, paper_residual
@@ -102,7 +103,7 @@ def test_one_worker_then_several_with_one_killed_and_redis_restarted(fleet, redi
 
 def test_a_run_outlives_its_terminal(site, dataset, cli):
     site.values |= {"concurrency": 1, "lease_s": 1}
-    with Service(site.settings) as service:
+    with Service(site.settings, KINDS) as service:
         train(service, dataset, "paper")
     watcher = site.service()
 

@@ -14,7 +14,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.script import ScriptDirectory
 
-from ..holders import every_table
+from ..tables import every_table
 from ..tables.base import metadata
 
 _FOLDER = Path(__file__).parent

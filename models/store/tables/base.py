@@ -34,7 +34,7 @@ class Text(sa.TypeDecorator[str]):
         return value.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
 
 
-class Json(sa.TypeDecorator[Any]):
+class JsonText(sa.TypeDecorator[Any]):
     """JSON as text, since PostgreSQL's own type refuses NaN and infinity."""
 
     impl = sa.Text

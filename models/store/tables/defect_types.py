@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from .base import Id, Json, Text, Time, metadata, sparse_index, utc_now
+from .base import Id, JsonText, Text, Time, metadata, sparse_index, utc_now
 
 # A version finds its row by `types_key`, so versions that keep the types share everything below.
 type_sets = sa.Table(
@@ -11,9 +11,9 @@ type_sets = sa.Table(
     sa.Column("id", Id, primary_key=True),
     sa.Column("recipe_id", Id, sa.ForeignKey("recipes.id"), nullable=False),
     sa.Column("key", Text, nullable=False),
-    sa.Column("report", Json, nullable=False),
+    sa.Column("report", JsonText, nullable=False),
     # What it was learned from and tested on, to learn it again.
-    sa.Column("sources", Json, nullable=False),
+    sa.Column("sources", JsonText, nullable=False),
     sa.UniqueConstraint("key", "recipe_id"),
     sa.Index(None, "key"),
 )
@@ -33,11 +33,11 @@ type_pairs = sa.Table(
     sa.Column("type_set_id", Id, sa.ForeignKey("type_sets.id"), nullable=False),
     sa.Column("first_type", Text, nullable=False),
     sa.Column("second_type", Text, nullable=False),
-    sa.Column("options", Json, nullable=False),
+    sa.Column("options", JsonText, nullable=False),
     sa.Column("model_key", Text, nullable=False),
     sa.Column("note", Text),
     # The paper's evaluation of this model and its sheet, once asked for.
-    sa.Column("evaluation", Json),
+    sa.Column("evaluation", JsonText),
     sa.Column("held_out_key", Text),
     sa.UniqueConstraint("type_set_id", "first_type", "second_type"),
     sa.Index(None, "model_key"),
@@ -60,8 +60,8 @@ samples = sa.Table(
     sa.Column("height", sa.Integer, nullable=False),
     sa.Column("type", Text, nullable=False),
     sa.Column("confidence", sa.Double, nullable=False),
-    sa.Column("probabilities", Json, nullable=False),
-    sa.Column("features", Json, nullable=False),
+    sa.Column("probabilities", JsonText, nullable=False),
+    sa.Column("features", JsonText, nullable=False),
     sa.Column("on_boundary", sa.Boolean, nullable=False),
     sa.Column("label", Text),
     sa.Column("labelled_by", Text),

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from .base import Id, Json, Text, Time, metadata, sparse_index
+from .base import Id, JsonText, Text, Time, metadata, sparse_index
 
 # Results are listed in this order, so each filter's index ends with it.
 _ORDER = ("created_at", "id")
@@ -72,8 +72,8 @@ regions = sa.Table(
     # True for an inspection's worst region of each type: counting these counts parts.
     sa.Column("leads_type", sa.Boolean, nullable=False),
     sa.Column("confidence", sa.Double),
-    sa.Column("features", Json),
-    sa.Column("probabilities", Json),
+    sa.Column("features", JsonText),
+    sa.Column("probabilities", JsonText),
     sparse_index("ix_regions_type", "type", "created_at", "inspection_id"),
     sparse_index("ix_regions_type_recipe", "type", "recipe_id", "created_at", "inspection_id"),
 )

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from .base import Id, Json, Text, Time, metadata, sparse_index, utc_now
+from .base import Id, JsonText, Text, Time, metadata, sparse_index, utc_now
 
 jobs = sa.Table(
     "jobs",
@@ -35,9 +35,9 @@ jobs = sa.Table(
     sa.Column("finished_at", Time),
     sa.Column("error", Text),
     sa.Column("error_type", Text),
-    sa.Column("payload", Json, nullable=False),
-    sa.Column("memo", Json),
-    sa.Column("result", Json),
+    sa.Column("payload", JsonText, nullable=False),
+    sa.Column("memo", JsonText),
+    sa.Column("result", JsonText),
     sa.Index(None, "state", "owner", "queue", "published_s"),
     sa.Index(None, "kind", "id"),
     sparse_index("ix_jobs_children", "parent_id", "parent_round", "state"),
@@ -59,7 +59,7 @@ workers = sa.Table(
     sa.Column("name", Text, primary_key=True),
     sa.Column("owner", Text, nullable=False),
     sa.Column("slots", sa.Integer, nullable=False),
-    sa.Column("queues", Json, nullable=False),
+    sa.Column("queues", JsonText, nullable=False),
     sa.Column("started_at", Time, nullable=False, default=utc_now),
     sa.Column("alive_until_s", sa.Double, nullable=False),
 )

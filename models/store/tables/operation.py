@@ -1,11 +1,11 @@
-"""What keeps a service running: the outbox, retention rules, watched files and turns."""
+"""What keeps a service running: the outbox, retention rules, watched files and leader leases."""
 
 import sqlalchemy as sa
 
 from .base import Id, Text, Time, metadata
 from .inspections import inspections
 
-turns = sa.Table(
+leader_leases = sa.Table(
     "turns",
     metadata,
     sa.Column("name", Text, primary_key=True),

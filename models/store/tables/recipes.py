@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from .base import Id, Json, Text, Time, metadata, utc_now
+from .base import Id, JsonText, Text, Time, metadata, utc_now
 
 recipes = sa.Table(
     "recipes",
@@ -30,8 +30,8 @@ versions = sa.Table(
     sa.Column("pass_false_alarms", sa.Boolean, nullable=False),
     sa.Column("width", sa.Integer),
     sa.Column("height", sa.Integer),
-    sa.Column("options", Json),
-    sa.Column("report", Json),
+    sa.Column("options", JsonText),
+    sa.Column("report", JsonText),
     sa.UniqueConstraint("recipe_id", "number"),
 )
 

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from .base import Id, Json, Text, Time, metadata, utc_now
+from .base import Id, JsonText, Text, Time, metadata, utc_now
 
 _STANDING = sa.text("standing")
 
@@ -19,7 +19,7 @@ reviews = sa.Table(
     # Null once the review is withdrawn.
     sa.Column("defective", sa.Boolean),
     sa.Column("type", Text),
-    sa.Column("boxes", Json, nullable=False),
+    sa.Column("boxes", JsonText, nullable=False),
     sa.Column("reviewer", Text, nullable=False),
     sa.Column("created_at", Time, nullable=False, default=utc_now),
     sa.Index(None, "inspection_id", "id"),

@@ -16,10 +16,10 @@ from sparsight.models.imaging.decoding import encode_image
 from sparsight.models.imaging.simulator import DEFECT_TYPES, SimulatedPart, write_dataset
 from sparsight.models.store.recipes import get_version
 from sparsight.models.store.tables.inspections import regions
-from sparsight.workers.defect_types import submit_type_learning
-from sparsight.workers.intake import store_file
-from sparsight.workers.type_sources import Source, store_region_crop
-from sparsight.workers.waiting import result_of, wait_for_job
+from sparsight.workers.ingest.files import store_file
+from sparsight.workers.jobs.types.learning import submit_type_learning
+from sparsight.workers.jobs.types.sources import TypeSource, store_region_crop
+from sparsight.workers.queue.waiting import result_of, wait_for_job
 
 
 @pytest.fixture(autouse=True)
@@ -232,7 +232,7 @@ def test_reviewed_false_alarms_pass_only_after_opting_in(cli, service, add_recip
         for r in rejected
         for box in r["regions"]
     )
-    job_id = submit_type_learning(service, "part", Source(reviewed), add=True)
+    job_id = submit_type_learning(service, "part", TypeSource(reviewed), add=True)
     assert result_of(wait_for_job(service, job_id))["types"] == ["a", "b", FALSE_ALARM]
 
     image = rejected[0]["image"]

@@ -5,8 +5,8 @@ import cv2
 import numpy as np
 import pytest
 from sparsight.models import read_image
-from sparsight.models.store.jobs import list_jobs
-from sparsight.workers.file_stream import inspect_files
+from sparsight.models.store.jobs.records import list_jobs
+from sparsight.workers.ingest.file_stream import inspect_files
 
 from harness.processes import wait_until
 

@@ -31,7 +31,7 @@ def test_first_sign_in_logs_and_a_graceful_stop(fleet, add_recipe, dataset):
 
 
 def test_a_port_in_use_is_one_line(cli, monkeypatch):
-    monkeypatch.setattr("sparsight.api.http.server.configure_logs", lambda level: None)
+    monkeypatch.setattr("sparsight.api.server.configure_logs", lambda level: None)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         outcome = cli("serve", "--port", taken.getsockname()[1])
     assert (outcome.code, outcome.out, outcome.err.count("\n")) == (2, "", 1)

@@ -1,4 +1,4 @@
-from sparsight.models.store.tokens import Role, authenticate, first_sign_in
+from sparsight.models.store.access.tokens import Role, authenticate, first_sign_in
 
 
 def test_create_list_and_revoke(cli, each_site):

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import httpx
 import pytest
-from sparsight.api.http.server import serving, sign_in_link
-from sparsight.models.store.inspections import Frame, Origin
-from sparsight.models.store.tokens import Role, create_token
-from sparsight.workers.inspection import inspecting_version, submit_inspections
+from sparsight.api.server import serving, sign_in_link
+from sparsight.models.store.access.tokens import Role, create_token
+from sparsight.models.store.inspections.recording import Frame, Origin
+from sparsight.workers.examination import inspecting_version
+from sparsight.workers.ingest.accepting import submit_inspections, wait_for_results
 from sparsight.workers.service import Service
-from sparsight.workers.waiting import wait_for_results
 
 from harness.site import Site
 

@@ -2,7 +2,7 @@
 
 import pytest
 from sparsight.api.dashboard.pages import POLICY
-from sparsight.models.store.tokens import Role, create_token, revoke_token
+from sparsight.models.store.access.tokens import Role, create_token, revoke_token
 
 SESSION = "/api/dashboard/session"
 

@@ -5,10 +5,12 @@ import re
 import pytest
 from playwright.sync_api import expect
 from sparsight.models.imaging.datasets.labels import decode_mask
-from sparsight.models.store import recipes, reviews, samples
-from sparsight.models.store.reviews import Decision
-from sparsight.workers.tuning import move_limit
-from sparsight.workers.waiting import wait_for_job
+from sparsight.models.store import recipes
+from sparsight.models.store.inspections import reviews
+from sparsight.models.store.inspections.reviews import Decision
+from sparsight.models.store.learning import samples
+from sparsight.workers.jobs.tuning.run import move_limit
+from sparsight.workers.queue.waiting import wait_for_job
 
 
 def button(page, name):

@@ -9,13 +9,13 @@ from sparsight.api.dashboard import formats, line
 from sparsight.models import Options
 from sparsight.models.detection.network import Network
 from sparsight.models.store import outbox
+from sparsight.models.store.inspections.trials import TRIAL_LINE
 from sparsight.models.store.tables.base import utc_now
 from sparsight.models.store.tables.inspections import inspections
 from sparsight.models.store.tables.operation import outputs
-from sparsight.models.store.trials import TRIAL_LINE
-from sparsight.workers.intake import store_files
-from sparsight.workers.training import submit_training
-from sparsight.workers.waiting import result_of, wait_for_job
+from sparsight.workers.ingest.files import store_files
+from sparsight.workers.jobs.training import submit_training
+from sparsight.workers.queue.waiting import result_of, wait_for_job
 
 PAGES = ["/", "/results", "/quality", "/review", "/recipes", "/boundary", "/jobs"]
 TABS = ["overview", "limit", "region", "tune", "types", "improve", "versions", "compare"]

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 from sparsight.api.hot_folder import taking
 from sparsight.api.hot_folder.settling import Timing
-from sparsight.api.hot_folder.taking import Source
+from sparsight.api.hot_folder.taking import WatchedFolder
 from sparsight.api.hot_folder.watcher import Watcher
 from sparsight.models.imaging.decoding import encode_image, read_image
 from sparsight.models.store.errors import OutageError
-from sparsight.workers.waiting import wait_for_results
+from sparsight.workers.ingest.accepting import wait_for_results
 
 from harness.inspecting import all_results
 
@@ -25,7 +25,7 @@ class Bench:
         self.restart(**options)
 
     def restart(self, delete=False, **source):
-        source = Source(recipe="part", folder=self.folder, **source)
+        source = WatchedFolder(recipe="part", folder=self.folder, **source)
         self.watcher = Watcher(
             self.service, source, Timing(), delete=delete, clock=lambda: self.now_s
         )

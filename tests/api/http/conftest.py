@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import httpx
 import pytest
-from sparsight.api.http.server import serving
-from sparsight.models.store.tokens import Role, create_token
-from sparsight.workers.admission import Limits
+from sparsight.api.server import serving
+from sparsight.models.store.access.tokens import Role, create_token
+from sparsight.workers.ingest.gate import Limits
 from sparsight.workers.service import Service
 
 from harness.site import Site

@@ -4,7 +4,7 @@ import pytest
 from sparsight.api.http.context import Context
 from sparsight.api.http.folders import unpacked
 from sparsight.api.http.uploads import Incoming
-from sparsight.workers.admission import Limits
+from sparsight.workers.ingest.gate import Limits
 
 
 def _done(response):

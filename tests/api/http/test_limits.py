@@ -8,9 +8,9 @@ from contextlib import ExitStack, contextmanager
 import pytest
 from sparsight.api.http import uploads
 from sparsight.models.store.errors import ConflictError
-from sparsight.models.store.inspections import Origin
-from sparsight.workers import pictures
-from sparsight.workers.admission import Gate, Limits, Offer
+from sparsight.models.store.inspections.recording import Origin
+from sparsight.workers.ingest.gate import Gate, Limits, Offer
+from sparsight.workers.pictures import inspections as pictures
 
 from harness.inspecting import all_results
 from harness.processes import wait_until

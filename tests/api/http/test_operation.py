@@ -5,9 +5,9 @@ import sys
 from datetime import timedelta
 
 from prometheus_client.parser import text_string_to_metric_families
-from sparsight.api.http.logs import JsonFormatter
+from sparsight.api.logs import JsonFormatter
+from sparsight.models.store.access.tokens import Role, create_token, revoke_token
 from sparsight.models.store.errors import OutageError
-from sparsight.models.store.tokens import Role, create_token, revoke_token
 
 SUBMIT = "/recipes/part/inspections"
 REVIEWING = {"label_sample", "add_review"}

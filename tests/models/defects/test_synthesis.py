@@ -14,7 +14,7 @@ from sparsight.models.defects.evaluation import (
 from sparsight.models.defects.features import FEATURE_NAMES
 from sparsight.models.defects.layers import Layers
 from sparsight.models.defects.marking import encode_synthetic, is_synthetic
-from sparsight.models.defects.morph import Morph, Pace
+from sparsight.models.defects.morph import Morph, Schedule
 from sparsight.models.defects.options import METHODS, SynthesisOptions
 from sparsight.models.defects.pair import PairModel
 from sparsight.models.defects.records import Example, TooFewSamplesError
@@ -73,7 +73,10 @@ def test_a_dark_defect_stays_visible_while_it_turns_bright():
     disc = np.hypot(*np.mgrid[-20:21, -20:21]) < 10
     dark, bright = (Layers.of(np.where(disc, n, 120).astype(np.uint8), 1) for n in (70, 170))
     for position in np.linspace(0, 1, 11):
-        assert np.abs(Morph(dark, bright, Pace(structure=2)).at(position)[disc] - 120.0).mean() > 20
+        assert (
+            np.abs(Morph(dark, bright, Schedule(structure=2)).at(position)[disc] - 120.0).mean()
+            > 20
+        )
 
 
 @pytest.mark.parametrize("angle_deg", [0, 30, 120])

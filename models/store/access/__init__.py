@@ -1,0 +1,1 @@
+"""Tokens and dashboard sessions. It may import `tables` and `database`."""

@@ -1,0 +1,1 @@
+"""Results, their running counts and their reviews. It may import `recipes` and `files`."""

@@ -1,0 +1,187 @@
+"""Write inspections: the accepted image first, and its one result later."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from ...detection.records import Inspection, Verdict
+from ...errors import UsageError
+from ..files.storage import content_hash
+from ..names import checked_name
+from ..recipes import Version
+from ..tables.base import utc_now
+from ..tables.inspections import inspections, regions
+from .running_counts import count_result, uncount_error
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """What the line knows about an image."""
+
+    part_id: str | None = None
+    lot: str | None = None
+    line: str | None = None
+    camera: str | None = None
+    captured_at: datetime | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("part_id", "lot", "line", "camera"):
+            value = getattr(self, name)
+            object.__setattr__(self, name, checked_name(value, name) if value else None)
+        if self.captured_at is not None and self.captured_at.tzinfo is None:
+            raise UsageError(f"captured_at {self.captured_at.isoformat()} has no time zone")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Frame:
+    """An image handed in: either stored under `key`, or unreadable for the reason `error`."""
+
+    name: str
+    key: str | None = None
+    error: str | None = None
+    origin: Origin = Origin()
+    idempotency_key: str | None = None
+    """Unique within the recipe: the database refuses a second frame with this key."""
+
+    def __post_init__(self) -> None:
+        if self.idempotency_key is not None:
+            key = checked_name(self.idempotency_key, "the idempotency key")
+            object.__setattr__(self, "idempotency_key", key)
+
+    @property
+    def content_hash(self) -> str | None:
+        return self.key and content_hash(self.key)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a region's type was decided from."""
+
+    features: Sequence[float]
+    probabilities: Mapping[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """All that is stored about an image that could be inspected."""
+
+    inspection: Inspection
+    width: int
+    height: int
+    evidence: Sequence[Evidence] = ()
+    """One per region, or none if the recipe has no types."""
+    overlay_key: str | None = None
+
+
+@dataclass(frozen=True)
+class Accepted:
+    id: int
+    content_hash: str | None
+
+
+_FINISH = (
+    inspections.update()
+    .where(inspections.c.id == sa.bindparam("target"), inspections.c.verdict.is_(None))
+    .returning(inspections.c.recipe_id, inspections.c.created_at)
+)
+_INSERT = inspections.insert()
+_INSERT_REGION = regions.insert()
+
+
+def add_inspections(
+    connection: sa.Connection, version: Version, frames: Mapping[int, Frame]
+) -> None:
+    """Record accepted frames, each under the id of its job."""
+    shared = {"recipe_id": version.recipe_id, "version_id": version.id, "created_at": utc_now()}
+    rows = [
+        {
+            "id": job_id,
+            "image": frame.name,
+            "image_key": frame.key,
+            "content_hash": frame.content_hash,
+            "idempotency_key": frame.idempotency_key,
+            **vars(frame.origin),
+            **shared,
+        }
+        for job_id, frame in frames.items()
+    ]
+    if rows:
+        connection.execute(_INSERT, rows)
+
+
+def already_accepted(
+    connection: sa.Connection, recipe_id: int, idempotency_keys: Sequence[str]
+) -> dict[str, Accepted]:
+    if not idempotency_keys:
+        return {}
+    columns = inspections.c
+    # The recipe is compared here, so that no planner prefers its index to the key's.
+    rows = connection.execute(
+        sa.select(
+            columns.idempotency_key, columns.id, columns.content_hash, columns.recipe_id
+        ).where(columns.idempotency_key.in_(idempotency_keys))
+    )
+    return {
+        row.idempotency_key: Accepted(row.id, row.content_hash)
+        for row in rows
+        if row.recipe_id == recipe_id
+    }
+
+
+def record_finding(connection: sa.Connection, inspection_id: int, finding: Finding) -> None:
+    inspection = finding.inspection
+    values = {
+        "target": inspection_id,
+        "finished_at": utc_now(),
+        "verdict": inspection.verdict.value,
+        "score": float(inspection.score),
+        "reason": inspection.reason,
+        "brightness": float(inspection.brightness),
+        "width": finding.width,
+        "height": finding.height,
+        "overlay_key": finding.overlay_key,
+        **{name: float(value) for name, value in vars(inspection.pose).items()},
+    }
+    shared = connection.execute(_FINISH, values).one()._asdict()
+    rows, seen = [], set()
+    for position, region in enumerate(inspection.regions):
+        evidence = finding.evidence[position] if finding.evidence else None
+        rows.append(
+            {
+                "inspection_id": inspection_id,
+                "position": position,
+                **{n: int(getattr(region, n)) for n in ("x", "y", "width", "height", "area_px")},
+                "score": float(region.score),
+                "type": region.type,
+                "leads_type": region.type not in seen,
+                "confidence": region.confidence,
+                "features": evidence and list(evidence.features),
+                "probabilities": evidence and dict(evidence.probabilities),
+                **shared,
+            }
+        )
+        seen.add(region.type)
+    if rows:
+        connection.execute(_INSERT_REGION, rows)
+    count_result(connection, inspection_id)
+
+
+def record_error(connection: sa.Connection, inspection_id: int, error: str) -> None:
+    values = {"finished_at": utc_now(), "verdict": Verdict.ERROR.value, "error": error}
+    if connection.execute(_FINISH, values | {"target": inspection_id}).all():
+        count_result(connection, inspection_id)
+
+
+def clear_error(connection: sa.Connection, inspection_id: int) -> bool:
+    """Make an error pending again, if its image is kept. A pass or a reject is never undone."""
+    columns = inspections.c
+    chosen = (columns.id == inspection_id, columns.verdict == Verdict.ERROR)
+    kept = sa.select(columns.image_key).where(*chosen).with_for_update(key_share=True)
+    if connection.scalar(kept) is None:
+        return False
+    uncount_error(connection, inspection_id)
+    pending = {"finished_at": None, "verdict": None, "error": None}
+    connection.execute(inspections.update().where(*chosen), pending)
+    return True

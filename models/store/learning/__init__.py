@@ -1,0 +1,1 @@
+"""What type learning, synthesis and tuning have stored. It may import `recipes` and `jobs`."""

@@ -1,0 +1,1 @@
+"""Figures for the dashboard and the metrics. It only reads, and may import `inspections`."""

@@ -1,0 +1,96 @@
+"""From a stored image to a verdict, for every job and picture that needs one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ..models.detection.records import Inspection
+from ..models.errors import ImageError
+from ..models.store.files.storage import StoredFile
+from ..models.store.inspections.recording import Evidence
+from ..models.store.inspections.results import Result
+from ..models.store.recipes import Version, get_version
+from .loading import detector_key
+from .service import Service
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from ..models.defects.classifier import TypeClassifier
+    from ..models.detection.detector import Explanation
+
+
+@dataclass(frozen=True)
+class Examined:
+    """An image, what the version makes of it, and the detector's lazily drawn maps."""
+
+    image: "np.ndarray"
+    inspection: Inspection
+    explanation: "Explanation"
+    evidence: Sequence[Evidence] = ()
+
+    @property
+    def heat(self) -> "np.ndarray":
+        return self.explanation.heat
+
+    @property
+    def mask(self) -> "np.ndarray":
+        return self.explanation.mask
+
+    def overlay(self) -> "np.ndarray":
+        from ..models.imaging.overlay import draw_overlay
+
+        return draw_overlay(self.image, self.heat, self.inspection)
+
+
+def examine(service: Service, version: Version, file: StoredFile) -> Examined:
+    """The one way from a stored image to a verdict. An ImageError names the file."""
+    detector = service.loader.detector(version)
+    image = load_image(service, file)
+    try:
+        explanation = detector.explain(image)
+    except ImageError as error:
+        raise ImageError(f"{file.name}: {error}") from error
+    inspection, evidence = _name_regions(service, version, image, explanation.inspection)
+    return Examined(image, inspection, explanation, evidence)
+
+
+def inspecting_version(service: Service, recipe: str, number: int | None = None) -> Version:
+    """The version that would judge images now. Call it before storing any, to refuse early."""
+    with service.database.read() as connection:
+        version = get_version(connection, recipe, number)
+    detector_key(version)
+    return version
+
+
+def fits(result: Result, version: Version) -> bool:
+    """Whether its image is still kept, and of the size that the version inspects."""
+    size = (version.contents.width, version.contents.height)
+    return result.image_key is not None and (result.width, result.height) == size
+
+
+def load_image(service: Service, file: StoredFile) -> "np.ndarray":
+    """A stored image, decoded: uint8 or uint16, (H, W) or (H, W, 3) RGB."""
+    from ..models.imaging.decoding import decode_image
+
+    data = service.storage.get(file.key)
+    return decode_image(data, name=file.name, max_pixels=service.settings.max_pixels)
+
+
+def load_classifier(service: Service, key: str) -> "TypeClassifier":
+    from ..models.defects.classifier import TypeClassifier
+
+    return service.loader.model(key, TypeClassifier.load)
+
+
+def _name_regions(
+    service: Service, version: Version, image: "np.ndarray", inspection: Inspection
+) -> tuple[Inspection, list[Evidence]]:
+    """The inspection with its regions typed, and what each type was decided from."""
+    contents = version.contents
+    if contents.types_key is None or not inspection.regions:
+        return inspection, []
+    typed = load_classifier(service, contents.types_key).type_regions(
+        image, inspection, pass_false_alarms=contents.pass_false_alarms
+    )
+    return typed.inspection, [Evidence(each.features, each.probabilities) for each in typed.typings]

@@ -1,0 +1,1 @@
+"""`sparsight worker` and its pool processes. It may import all of `workers`."""

@@ -1,0 +1,62 @@
+"""Accept stored images: a job and a pending result for each, committed together."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+from ...models.store.inspections import recording
+from ...models.store.inspections.recording import Frame
+from ...models.store.inspections.results import Result, get_results
+from ...models.store.jobs.records import NewJob, open_among
+from ...models.store.recipes import Version
+from ..queue.job_queue import JobTransaction
+from ..queue.waiting import wait_until_ended
+from ..service import Service
+
+# A small image costs less to inspect than its message and its commits, so a few share those.
+_BUNDLE_PIXELS = 2**20
+_LEAST_BUNDLES = 4
+
+
+def submit_inspections(
+    service: Service, version: Version, frames: Sequence[Frame], *, overlays: bool = False
+) -> list[int]:
+    """Accept all the frames in one transaction, or none, and return their ids in order.
+
+    With `overlays`, workers also draw and store each result's picture.
+    """
+    with service.submitting() as transaction:
+        return add_frames(transaction, version, frames, overlays=overlays)
+
+
+def add_frames(
+    transaction: JobTransaction,
+    version: Version,
+    frames: Sequence[Frame],
+    *,
+    overlays: bool = False,
+) -> list[int]:
+    """`submit_inspections` inside a transaction that holds other rows too."""
+    jobs = [
+        NewJob(
+            "inspect",
+            {"name": frame.name, "key": frame.key, "error": frame.error, "overlay": overlays},
+            recipe=version.recipe,
+            version_id=version.id,
+        )
+        for frame in frames
+    ]
+    ids = transaction.add(jobs)
+    transaction.files += (frame.key for frame in frames if frame.key)
+    pixels = (version.contents.width or 1) * (version.contents.height or 1)
+    transaction.bundle = max(1, min(_BUNDLE_PIXELS // pixels, len(frames) // _LEAST_BUNDLES))
+    recording.add_inspections(transaction.connection, version, dict(zip(ids, frames, strict=True)))
+    return ids
+
+
+def wait_for_results(
+    service: Service, ids: Sequence[int], *, timeout_s: float = math.inf
+) -> list[Result]:
+    """The inspections once all have a verdict, or as they stand when the time is up."""
+    read = partial(get_results, ids=ids)
+    return wait_until_ended(service, ids, lambda each: len(open_among(each, ids)), read, timeout_s)

@@ -1,0 +1,119 @@
+"""Evaluation: a child job measures each labelled image, and the parent sums them up."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from ...models.errors import ImageError, UsageError
+from ...models.evaluation.measures import Measurement, measure, summarise
+from ...models.store.jobs.records import Job, NewJob, State
+from ...models.store.recipes import Version, training_images
+from ..examination import examine
+from ..ingest.datasets import LabelledImage, StoredDataset, load_truth
+from ..loading import detector_key
+from ..queue.attempt import Attempt
+from ..queue.fan_in import describe_error
+from ..queue.kinds import Done, FanOut, Kind, Queue
+from ..service import Service
+
+if TYPE_CHECKING:
+    from ...models.evaluation.sheet import SheetEntry
+
+
+def submit_evaluation(
+    service: Service,
+    version: Version,
+    dataset: StoredDataset,
+    *,
+    beta: float = 0.5,
+    sheet: bool = True,
+) -> int:
+    """Queue an evaluation. It stores no inspections.
+
+    The job's result holds the fields of `Summary`, then `recipe`, `version`, `notes`, `results`
+    (one per image), `errors` (images that count in no figure) and `sheet_key`.
+    """
+    if not 0 <= beta <= 1:
+        raise UsageError(f"beta must be from 0 to 1, not {beta}")
+    detector_key(version)
+    payload = {"dataset": dataset.to_json(), "beta": beta, "sheet": sheet}
+    return service.submit(NewJob("evaluate", payload, version.recipe, version.id, dataset.keys))
+
+
+def _evaluate(attempt: Attempt[Service]) -> Done | FanOut:
+    service, job = attempt.service, attempt.job
+    dataset = StoredDataset.from_json(job.payload["dataset"])
+    if job.round == 0:
+        children = [NewJob("measure", sample.to_json()) for sample in dataset.samples]
+        return FanOut(children, stage="inspecting", progress=(0.0, 0.95))
+    children = attempt.children()
+    errors = [describe_error(child) for child in children if child.state is not State.DONE]
+    done = [child for child in children if child.state is State.DONE]
+    if not done:
+        raise ImageError(f"no image could be inspected: {errors[0]}")
+    measurements = [Measurement.from_json(child.result) for child in done]
+    version = service.loader.version(job.version_id)
+    sheet_key = _store_sheet(attempt, version, done, measurements) if job.payload["sheet"] else None
+    return Done(
+        {
+            "recipe": version.recipe,
+            "version": version.number,
+            **asdict(summarise(measurements, beta=job.payload["beta"])),
+            "notes": [*dataset.notes, *_seen_in_training(service, version, dataset)],
+            "errors": errors,
+            "results": list(map(_result, done, measurements)),
+            "sheet_key": sheet_key,
+        }
+    )
+
+
+def _measure(attempt: Attempt[Service]) -> Done:
+    service, sample = attempt.service, LabelledImage.from_json(attempt.job.payload)
+    examined = examine(service, service.loader.version(attempt.job.version_id), sample.file)
+    truth = load_truth(service, sample, examined.image.shape) if sample.label else None
+    return Done(measure(examined, sample.defect_type, truth).to_json())
+
+
+def _result(child: Job, measurement: Measurement) -> dict[str, Any]:
+    return {
+        "image": child.payload["name"],
+        "defect_type": measurement.defect_type,
+        "score": measurement.score,
+        "verdict": "reject" if measurement.rejected else "pass",
+    }
+
+
+def _seen_in_training(service: Service, version: Version, dataset: StoredDataset) -> Iterator[str]:
+    with service.database.read() as connection:
+        trained_on = {image.key for image in training_images(connection, version.id)}
+    if seen := [sample.file.name for sample in dataset.samples if sample.file.key in trained_on]:
+        yield (
+            f"the recipe was trained on {len(seen)} of these images, such as {seen[0]}: "
+            "the figures flatter it"
+        )
+
+
+def _store_sheet(
+    attempt: Attempt[Service],
+    version: Version,
+    done: Sequence[Job],
+    measurements: Sequence[Measurement],
+) -> str:
+    from ...models.evaluation.sheet import SheetEntry, draw_sheet, worst_misses
+    from ...models.imaging.decoding import encode_image
+
+    service = attempt.service
+
+    def entry(index: int) -> "SheetEntry":
+        attempt.progress(0.95, "drawing the worst misses")
+        sample = LabelledImage.from_json(done[index].payload)
+        examined = examine(service, version, sample.file)
+        truth = load_truth(service, sample, examined.image.shape)
+        return SheetEntry(sample.file.name, examined.image, examined, sample.defect_type, truth)
+
+    picture = draw_sheet(map(entry, worst_misses(measurements)))
+    return service.storage.put(encode_image(picture), "pictures")
+
+
+EVALUATE = Kind(run=_evaluate, queue=Queue.LEAD, tolerates_failures=True)
+MEASURE = Kind(run=_measure, queue=Queue.BATCH, time_limit_s=600)

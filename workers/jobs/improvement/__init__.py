@@ -1,0 +1,1 @@
+"""Improving a version from reviews, and replaying stored images. It may import `training`."""

@@ -1,0 +1,136 @@
+"""What a recipe's reviews have to teach one of its versions."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection
+
+from ....models.detection.records import Region, Verdict
+from ....models.errors import UsageError
+from ....models.store.files.storage import StoredFile
+from ....models.store.inspections.results import Result
+from ....models.store.inspections.reviews import Box, Decision, Reviewed, recipe_reviews
+from ....models.store.learning.defect_types import find_type_set, sources_of
+from ....models.store.recipes import Version, training_images
+from ...examination import fits
+
+FAR_OVER = 2.0
+"""From this score a lone false alarm is not learned even when picked, without `keep`."""
+LONE = "no other false alarm shows the like in that place"
+_NEAR = 0.03
+"""Of the image's longer side: how far a part may shift between two photos."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewExamples:
+    reviewed: Sequence[Reviewed]
+    trained_on: Sequence[StoredFile]
+    false_alarms: Sequence[Reviewed]
+    """Those that bear each other out become atoms by default."""
+    passes: Sequence[Reviewed]
+    """Confirmed passes, which become atoms only if they are picked."""
+    defects: Sequence[Reviewed]
+    retracted: Sequence[StoredFile]
+    """Training images that a review has since called defective, or whose review was withdrawn."""
+    reviewed_crops: Sequence[str]
+    """The keys of the crops that its types learned from reviews. `typed_boxes` replaces them."""
+
+    def picked(self, ids: Collection[int] | None) -> list[Result]:
+        """The good parts with these ids; by default the false alarms."""
+        if ids is None:
+            ids = [each.result.id for each in self.false_alarms]
+        offered = {each.result.id: each.result for each in (*self.false_alarms, *self.passes)}
+        if strangers := sorted(set(ids) - set(offered)):
+            raise UsageError(
+                f"inspection {strangers[0]} cannot be learned: it is not reviewed as good, or "
+                "this version was trained on its image already"
+            )
+        return [offered[id] for id in sorted(set(ids))]
+
+    def typed_boxes(self) -> list[dict[str, Any]]:
+        """Each region to which a reviewer gave a type, with the name and key of its image."""
+        found = []
+        for each in self.defects:
+            result, review = each.result, each.review
+            boxes = list(review.boxes)
+            if review.type and result.regions and result.reason is None:
+                worst = result.regions[0]
+                boxes.append(Box(worst.x, worst.y, worst.width, worst.height, review.type))
+            file = vars(as_training_image(result))
+            found += [file | vars(box) for box in boxes if box.type]
+        return found
+
+
+def find_examples(connection: Connection, version: Version) -> ReviewExamples:
+    reviewed = recipe_reviews(connection, version.recipe_id)
+    usable = [each for each in reviewed if fits(each.result, version)]
+    defects = [each for each in usable if each.review.defective]
+    defective = {each.result.image_key for each in defects}
+    withdrawn = {as_training_image(each.result) for each in usable if each.review.defective is None}
+    trained_on = training_images(connection, version.id)
+    taken = defective | {file.key for file in trained_on}
+    good = {
+        each.result.image_key: each
+        for each in usable
+        if each.review.defective is False and each.result.image_key not in taken
+    }.values()
+    type_set = find_type_set(connection, version)
+    crops = sources_of(connection, type_set)["train"]["crops"] if type_set else []
+    names = {as_training_image(each.result).name for each in usable}
+    return ReviewExamples(
+        reviewed=reviewed,
+        trained_on=trained_on,
+        false_alarms=[each for each in good if each.review.decision is Decision.FALSE_ALARM],
+        passes=[each for each in good if each.review.decision is Decision.CONFIRMED],
+        defects=defects,
+        retracted=[file for file in trained_on if file.key in defective or file in withdrawn],
+        reviewed_crops=[crop["key"] for crop in crops if crop["name"] in names],
+    )
+
+
+def uncorroborated(picked: Sequence[Result], least: float = 0.0) -> list[int]:
+    """The ids of those with a `LONE` region of at least that score: what a wrong key looks like.
+
+    A real change of the part, such as a new stamp, comes back in the same place.
+    """
+
+    def alike(one: Region, other: Region, slack_px: float) -> bool:
+        across = (one.x, one.width, other.x, other.width)
+        down = (one.y, one.height, other.y, other.height)
+        return all(
+            abs(start + size / 2 - start_b - size_b / 2) <= max(slack_px, min(size, size_b) / 2)
+            and max(size, size_b) <= 2 * min(size, size_b) + 4
+            for start, size, start_b, size_b in (across, down)
+        )
+
+    def unexplained(result: Result) -> bool:
+        if result.reason is not None:  # an empty or misplaced frame
+            return True
+        slack_px = _NEAR * max(result.width or 0, result.height or 0)
+        others = [region for other in picked if other is not result for region in other.regions]
+        # Every region, since a part with the new stamp may have a scratch as well.
+        return any(
+            region.score >= least and not any(alike(region, other, slack_px) for other in others)
+            for region in result.regions
+        )
+
+    return [result.id for result in picked if unexplained(result)]
+
+
+def doubts_since(connection: Connection, candidate: Version, outcome: dict[str, Any]) -> list[int]:
+    """Parts whose review, changed since an improvement ended in `outcome`, speaks against it:
+    it learned them as good or newly passes them, and they no longer count as good."""
+    passed = [part["id"] for part in outcome["changes"] if part["after"] == Verdict.PASS]
+    allowed = {part["id"] for part in outcome["escapes"]}
+    return sorted(
+        each.result.id
+        for each in recipe_reviews(connection, candidate.recipe_id)
+        if (each.result.id in outcome["learned"] and each.review.defective is not False)
+        or (each.result.id in passed and each.review.defective and each.result.id not in allowed)
+    )
+
+
+def as_training_image(result: Result) -> StoredFile:
+    """Named after its inspection, since cameras reuse file names."""
+    return StoredFile(f"inspection {result.id}: {result.image}", str(result.image_key))

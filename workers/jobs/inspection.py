@@ -1,0 +1,62 @@
+"""Inspection: judge one accepted image, and record its result."""
+
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection
+
+from ...models.errors import ImageError
+from ...models.store import outbox
+from ...models.store.errors import ConflictError
+from ...models.store.files.storage import StoredFile
+from ...models.store.inspections import recording
+from ...models.store.inspections.recording import Finding
+from ...models.store.jobs.records import Job
+from ..examination import examine
+from ..queue.attempt import Attempt
+from ..queue.fan_in import describe_error
+from ..queue.kinds import Done, Kind, Queue
+from ..service import Service
+
+if TYPE_CHECKING:
+    pass
+
+
+def _inspect(attempt: Attempt[Service]) -> Done:
+    service, job = attempt.service, attempt.job
+    if job.payload["key"] is None:
+        raise ImageError(job.payload["error"])
+    file = StoredFile(job.payload["name"], job.payload["key"])
+    examined = examine(service, service.loader.version(job.version_id), file)
+    overlay_key = None
+    if job.payload["overlay"]:
+        from ...models.imaging.decoding import encode_image
+
+        overlay_key = service.storage.put(encode_image(examined.overlay()), "pictures")
+    finding = Finding(
+        inspection=examined.inspection,
+        height=examined.image.shape[0],
+        width=examined.image.shape[1],
+        evidence=examined.evidence,
+        overlay_key=overlay_key,
+    )
+
+    def write(connection: Connection) -> None:
+        recording.record_finding(connection, job.id, finding)
+        outbox.enqueue(connection, job.id)
+
+    return Done(write=write)
+
+
+def _ended(connection: Connection, job: Job, error: str) -> None:
+    recording.record_error(connection, job.id, describe_error(job, error))
+    outbox.enqueue(connection, job.id)
+
+
+def _reopened(connection: Connection, job: Job) -> None:
+    if not recording.clear_error(connection, job.id):
+        raise ConflictError(f"inspection {job.id} has no stored image, so it cannot be retried")
+
+
+INSPECT = Kind(
+    run=_inspect, queue=Queue.INSPECT, time_limit_s=600, ended=_ended, reopened=_reopened
+)

@@ -1,0 +1,181 @@
+"""Training: good images in, a new version of the recipe out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import Connection
+
+from ...models.detection.options import Method, Options
+from ...models.errors import UsageError
+from ...models.store.files.storage import StoredFile
+from ...models.store.jobs.records import NewJob
+from ...models.store.names import checked_name
+from ...models.store.recipes import Contents, Version, active_version, add_version, list_versions
+from ..activation import objection
+from ..examination import load_image
+from ..queue.attempt import Attempt
+from ..queue.kinds import Done, Kind, Queue
+from ..service import Service
+from .read_ahead import reading_ahead
+from .types.refit import keep_types
+
+if TYPE_CHECKING:
+    from ...models.detection.detector import Detector
+    from ...models.detection.network import Network
+
+_MAY_BE_DEEP = (Method.AUTO, Method.DEEP)
+_AHEAD = 2
+"""Decoding a PNG takes up to twice as long as the first look at it."""
+
+
+def store_network(
+    service: Service, recipe: str, method: Method, weights: str | None = None
+) -> str | None:
+    """Fetch weights on the submitter's host, as workers may be offline. None if none are needed."""
+    if weights is not None and method not in _MAY_BE_DEEP:
+        raise UsageError(f"weights are for the methods deep and auto, not {method}")
+    if weights is None and (method is not Method.DEEP or _deep_version(service, recipe)):
+        return None
+    from ...models.detection.network import DEFAULT_WEIGHTS, Network
+
+    return service.storage.put_saved(Network.fetch(weights or DEFAULT_WEIGHTS).save)
+
+
+def network_of(service: Service, version: Version | None) -> "Network | None":
+    """A deep version's weights, to train again with the same ones and no download."""
+    return service.loader.detector(version).network if version and _is_deep(version) else None
+
+
+def _deep_version(service: Service, recipe: str) -> Version | None:
+    """The active version if it holds weights, else the latest that does."""
+    with service.database.read() as connection:
+        active = active_version(connection, recipe)
+        versions = [active, *reversed(list_versions(connection, recipe))] if active else []
+    return next(filter(_is_deep, versions), None)
+
+
+def _is_deep(version: Version | None) -> bool:
+    return version is not None and (version.contents.options or {}).get("method") == Method.DEEP
+
+
+def submit_training(
+    service: Service,
+    recipe: str,
+    images: Sequence[StoredFile],
+    options: Options,
+    *,
+    roi: StoredFile | None = None,
+    network_key: str | None = None,
+    activate: bool = True,
+    note: str | None = None,
+) -> int:
+    """Queue a training. Its result is the new version's `to_json()`, with a `types_note`,
+    and with the `objection` if one kept it from being activated."""
+    payload = {
+        "images": [asdict(image) for image in images],
+        "roi": roi and asdict(roi),
+        "network_key": network_key,
+        "options": asdict(options),
+        "activate": activate,
+        "note": note or f"trained on {len(images)} images",
+    }
+    files = [file.key for file in (*images, roi) if file is not None]
+    files += [network_key] if network_key else []
+    name = checked_name(recipe, "the recipe's name")
+    return service.submit(NewJob("train", payload, recipe=name, files=files))
+
+
+def train_detector(
+    service: Service,
+    images: Sequence[StoredFile],
+    options: dict[str, Any],
+    *,
+    roi: StoredFile | None,
+    progress: Callable[[float, str], None],
+    network: "Network | None" = None,
+) -> "Detector":
+    """Train on stored images, decoding each only when it is needed."""
+    from ...models.detection.detector import Detector
+    from ...models.imaging.datasets.labels import decode_mask
+    from ...models.imaging.decoding import LazyImages
+
+    with reading_ahead(
+        lambda index: load_image(service, images[index]),
+        len(images),
+        ahead=_AHEAD if service.settings.concurrency > 1 else 0,
+    ) as read:
+        return Detector.train(
+            LazyImages(read, len(images)),
+            roi=roi and decode_mask(service.storage.get(roi.key), name=roi.name),
+            names=[image.name for image in images],
+            progress=progress,
+            **{"network": network, **options},
+        )
+
+
+def store_detector(
+    service: Service, detector: "Detector", parent: Version | None = None
+) -> dict[str, Any]:
+    """Save the detector's file, and return the fields of `Contents` that describe it.
+
+    `parent` is the version whose method it was trained with, and so whose reason holds.
+    """
+    choice = {"choice": (parent.contents.report or {}).get("choice")} if parent else {}
+    return {
+        "detector_key": service.storage.put_saved(detector.save),
+        "height": int(detector.shape[0]),
+        "width": int(detector.shape[1]),
+        "options": asdict(detector.options),
+        "report": asdict(detector.report) | choice,
+    }
+
+
+def _network(service: Service, recipe: str, key: str | None) -> "Network | None":
+    from ...models.detection.network import Network
+
+    if key is not None:
+        return service.loader.model(key, Network.load)
+    return network_of(service, _deep_version(service, recipe))
+
+
+def _train(attempt: Attempt[Service]) -> Done:
+    service, payload, recipe = attempt.service, attempt.job.payload, str(attempt.job.recipe)
+    images = [StoredFile(**image) for image in payload["images"]]
+    roi = StoredFile(**payload["roi"]) if payload["roi"] else None
+    attempt.progress(0.0, "starting")
+    needed = payload["options"]["method"] in _MAY_BE_DEEP
+    network = _network(service, recipe, payload["network_key"]) if needed else None
+    detector = train_detector(
+        service, images, payload["options"], roi=roi, progress=attempt.progress, network=network
+    )
+    attempt.progress(1.0, "saving")
+    learned = store_detector(service, detector)
+    with service.database.read() as connection:
+        before = active_version(connection, recipe)
+    kept = keep_types(
+        service, before, detector, progress=lambda _, stage: attempt.progress(1.0, stage)
+    )
+    trained = Contents(**kept.fields, **learned)
+    against = objection(service, recipe, trained) if payload["activate"] else None
+
+    def write(connection: Connection) -> dict[str, Any]:
+        parent = active_version(connection, recipe)
+        types = kept.unless_replaced(parent)
+        contents = Contents(roi_key=roi and roi.key, **types.fields, **learned)
+        version = add_version(
+            connection,
+            recipe,
+            contents,
+            note=payload["note"],
+            images=images,
+            parent=parent,
+            activate=payload["activate"] and not against,
+        )
+        types.record(connection, version)
+        return version.to_json() | {"types_note": types.note, "objection": against}
+
+    return Done(write=write)
+
+
+TRAIN = Kind(run=_train, queue=Queue.LEAD)

@@ -1,0 +1,116 @@
+"""A tuning run's last step: add the version, and activate it if it is no worse."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+from sqlalchemy import Connection
+
+from ....models.detection.detector import Detector
+from ....models.store import recipes
+from ....models.store.learning.tuning_tables import drop_older_tables
+from ....models.tuning.holdout import NEGLIGIBLE_GAIN, objections
+from ....models.tuning.limit import allowed_escapes
+from ....models.tuning.options import tuned_parameters, what_applies
+from ...activation import objection
+from ...queue.attempt import Attempt
+from ...queue.kinds import Done
+from ...service import Service
+from ..types.refit import keep_types
+from .plan import Plan, recipe_options
+from .tasks import standing
+
+
+def conclude(attempt: Attempt[Service], plan: Plan, memo: dict[str, Any]) -> Done:
+    service, job = attempt.service, attempt.job
+    parent = service.loader.version(job.version_id)
+    contents = replace(parent.contents, limit_scale=memo["limit_scale"], **memo["learned"])
+    judged = [child.result for child in attempt.children()]
+    before, after = standing(memo["before"]), standing(judged)
+    notes, kept = [*plan.notes, *_limit_notes(plan)], None
+    if memo.get("search") and memo["search"]["sparsity"] != (contents.options or {})["sparsity"]:
+        notes.append(
+            f"the search found λ {memo['search']['sparsity']:g}, which is slower and gains under "
+            f"{NEGLIGIBLE_GAIN} in accuracy, so the recipe keeps its own"
+        )
+    if contents.pass_false_alarms:
+        notes.append("the verdicts are the detector's, before false alarms are let pass")
+    # A limit alone moves the outlines too, and decides which false alarms there are to learn.
+    if contents != parent.contents:
+        detector = service.loader.model(str(contents.detector_key), Detector.load)
+        kept = keep_types(
+            service,
+            parent,
+            detector.with_limit(contents.limit_scale),
+            progress=lambda _, stage: attempt.progress(job.progress, stage),
+        )
+        contents = replace(contents, **kept.fields)
+        notes += filter(None, [kept.note])
+    against = objection(service, parent.recipe, contents) if plan.options.activate else None
+
+    def write(connection: Connection) -> dict[str, Any]:
+        what = "tuned" if plan.options.search else "limit set"
+        note = f"{what} on {len(plan.samples) - len(plan.held_back)} labelled images"
+        # This locks the recipe, so the active version cannot change before the decision below.
+        version = recipes.add_version(connection, parent.recipe, contents, note=note, parent=parent)
+        if kept is not None:
+            kept.record(connection, version)
+        active = recipes.active_version(connection, parent.recipe)
+        activated = False
+        if worse := objections(before, after, plan.options):
+            reason = f"on the held-back images {' and '.join(worse)}"
+        elif active is None or active.id != parent.id:
+            reason = f"it was compared with version {parent.number}, which is not the active one"
+        elif against:
+            reason = against
+        elif not plan.options.activate:
+            reason = "it is no worse on the held-back images, but activation was turned off"
+        else:
+            activated, reason = True, "it is no worse on the held-back images"
+            recipes.activate_version(connection, parent.recipe, version.number, note=note)
+        drop_older_tables(connection, job.id, parent.recipe)
+        method = recipe_options(version).method
+        return {
+            "job": job.id,
+            "recipe": parent.recipe,
+            "version": version.number,
+            "parent": parent.number,
+            "method": method,
+            "activated": activated,
+            "reason": reason,
+            "applies": what_applies(method),
+            "parameters": _parameters(version),
+            "parameters_before": _parameters(parent),
+            "accuracy_before": before.accuracy,
+            "accuracy_after": after.accuracy,
+            "empty_mask_accuracy": None if after.accuracy is None else after.empty_mask_accuracy,
+            "verdicts_before": asdict(before.verdicts),
+            "verdicts_after": asdict(after.verdicts),
+            "atoms_before": before.atoms,
+            "atoms_after": after.atoms,
+            "search": memo.get("search"),
+            "trade_off": memo["trade_off"],
+            "images": {
+                "tuning": len(plan.samples) - len(plan.held_back),
+                "held_back": len(plan.held_back),
+            },
+            "held_back": [plan.samples[image].file.name for image in plan.held_back],
+            "notes": notes,
+        }
+
+    return Done(write=write)
+
+
+def _parameters(version: recipes.Version) -> dict[str, Any]:
+    limit = {"limit_scale": version.contents.limit_scale}
+    return tuned_parameters(recipe_options(version)) | limit
+
+
+def _limit_notes(plan: Plan) -> list[str]:
+    rate = plan.options.escape_rate
+    defective = sum(plan.samples[image].defect_type is not None for image in plan.limiting)
+    if rate is None or allowed_escapes(rate, defective) >= 0:
+        return []
+    return [
+        f"{defective} defective images vouch for an escape rate of {1 / (defective + 1):.1%} at "
+        f"best, not {rate:.2%}; the limit lets none of them through"
+    ]

@@ -1,0 +1,1 @@
+"""Pictures of stored results and samples, drawn on request. It may import `examination`."""

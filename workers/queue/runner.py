@@ -1,0 +1,140 @@
+"""The life of one attempt: claim the row, run the kind, commit the outcome, tell who waits."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import TypeVar
+
+from filelock import FileLock
+from sqlalchemy import Connection
+
+from ...models.errors import SparsightError, UsageError
+from ...models.store.errors import OutageError
+from ...models.store.jobs import transitions
+from ...models.store.jobs.records import FLEET, Job, Message
+from .attempt import Attempt, Superseded
+from .fan_in import advance, finished, run_ended_hook
+from .kinds import Done, FanOut
+from .node import Node
+
+_log = logging.getLogger(__name__)
+_PATIENCE_S = 60
+T = TypeVar("T")
+
+
+def run_jobs(node: Node, job_ids: Sequence[int], queue: str, losses: int) -> None:
+    """Handle one message. Whatever is left undone here, the sweeper picks up."""
+    with ExitStack() as locks:
+        locks.enter_context(node.quarantine.admitted(queue, losses))
+        if losses and node.owner == FLEET:
+            # The processes of one container also die together when it runs out of memory.
+            locks.enter_context(FileLock(node.settings.folder("locks") / queue))
+        try:
+            _attempt(node, job_ids, losses)
+        except OutageError as error:
+            if not node.closing.is_set():
+                _log.warning("job %d is left to the sweeper: %s", job_ids[0], error)
+
+
+def _attempt(node: Node, job_ids: Sequence[int], losses: int) -> None:
+    claim = partial(
+        transitions.claim,
+        losses=losses,
+        owner=node.owner,
+        worker=node.name,
+        lease_s=node.settings.lease_s,
+    )
+
+    def claim_all(connection: Connection) -> list[Job]:
+        if node.closing.is_set():
+            return []
+        return [job for job_id in job_ids if (job := claim(connection, job_id))]
+
+    # A claim that a power cut undoes leaves the job queued, as the end of its lease would.
+    attempts = [Attempt(node, node.database, job) for job in _commit(node, claim_all, synced=False)]
+    with node.heartbeat.holding(attempts):
+        outcomes: list[tuple[Job, Done | FanOut]] = []
+        for attempt in attempts:
+            with _ending_on_error(node, attempt.job):
+                if not attempt.superseded:
+                    outcomes.append((attempt.job, node.kinds.get(attempt.job.kind).run(attempt)))
+        if len(outcomes) > 1:
+            with suppress(Exception):  # one by one, the fault falls on the job that has it
+                return _finish(node, outcomes)
+        for job, outcome in outcomes:
+            with _ending_on_error(node, job):
+                _finish(node, [(job, outcome)])
+
+
+@contextmanager
+def _ending_on_error(node: Node, job: Job) -> Iterator[None]:
+    try:
+        yield
+    except Superseded:
+        pass
+    except OutageError as error:
+        _commit(node, partial(transitions.release, job=job, why=str(error)))
+    except Exception as error:
+        _fail(node, job, error)
+        finished(node, job)
+
+
+def _finish(node: Node, outcomes: Sequence[tuple[Job, Done | FanOut]]) -> None:
+    messages = _commit(node, lambda each: [_store(node, each, *pair) for pair in outcomes])
+    for (job, outcome), children in zip(outcomes, messages, strict=True):
+        if isinstance(outcome, Done):
+            finished(node, job)
+        elif outcome.children:
+            node.broker.publish(children)
+        else:
+            advance(node, job.id)
+
+
+def _store(node: Node, connection: Connection, job: Job, outcome: Done | FanOut) -> list[Message]:
+    if isinstance(outcome, Done):
+        if transitions.succeed(connection, job, outcome.result) and outcome.write:
+            result = outcome.write(connection)
+            if result is not None:
+                transitions.set_result(connection, job, result)
+        return []
+    if not transitions.begin_round(
+        connection, job, memo=outcome.memo, stage=outcome.stage, progress=outcome.progress
+    ):
+        return []
+    if outcome.write:
+        outcome.write(connection)
+    queues = node.kinds.queues_of(outcome.children)
+    return transitions.add_jobs(
+        connection, outcome.children, queues=queues, owner=job.owner, parent=job
+    )
+
+
+def _fail(node: Node, job: Job, error: Exception) -> None:
+    if isinstance(error, SparsightError):
+        text, error_type = str(error), "usage" if isinstance(error, UsageError) else "input"
+    elif isinstance(error, MemoryError):
+        text, error_type = "the worker ran out of memory", "crash"
+    else:
+        _log.error("job %d (%s) failed", job.id, job.kind, exc_info=error)
+        cause = str(error).strip().partition("\n")[0]
+        text, error_type = f"internal error ({type(error).__name__}: {cause})", "internal"
+
+    def record(connection: Connection) -> None:
+        if transitions.fail(connection, job, text, error_type):
+            run_ended_hook(node, connection, job, text)
+
+    _commit(node, record)
+
+
+def _commit(node: Node, write: Callable[[Connection], T], *, synced: bool = True) -> T:
+    """Sit out a database outage, rather than throw away finished work or drain the queue."""
+    deadline_s = time.monotonic() + _PATIENCE_S
+    while time.monotonic() < deadline_s:
+        with suppress(OutageError), node.database.write(synced=synced) as connection:
+            return write(connection)
+        if node.closing.wait(0.25):
+            break
+    with node.database.write(synced=synced) as connection:
+        return write(connection)
