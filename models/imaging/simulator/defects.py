@@ -1,4 +1,4 @@
-"""The three kinds of simulated defect, each as a small patch to lay over the metal."""
+"""The three kinds of simulated defect, each as a small stamp to lay over the metal."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Patch:
+class DefectStamp:
     """Square float arrays of one shape, with the defect at the centre."""
 
     cover: np.ndarray
@@ -36,17 +36,17 @@ def _blob_depth(radius_px: float, roughness: float, rng: np.random.Generator) ->
     return 1 - np.hypot(x, y) / (radius_px * edge)
 
 
-def _melt(side_px: int, rng: np.random.Generator) -> Patch:
+def _melt(side_px: int, rng: np.random.Generator) -> DefectStamp:
     """A dark, rippled pool with a pale rim, where the surface has run."""
     radius_px = max(3.5, side_px * rng.uniform(0.009, 0.026))
     depth = _blob_depth(radius_px, 0.4, rng)
     ripples = np.cos(16 * depth + 1.5 * smooth_noise(depth.shape, 8, rng))
     rim = np.exp(-(((depth - 0.06) / 0.07) ** 2)) * min(1, radius_px / 12)
     shading = -0.8 + 0.1 * ripples + 0.14 * smooth_noise(depth.shape, 14, rng) + 1.1 * rim
-    return Patch(np.clip(0.5 + depth * radius_px / 2, 0, 1), shading, smoothing=1.0)
+    return DefectStamp(np.clip(0.5 + depth * radius_px / 2, 0, 1), shading, smoothing=1.0)
 
 
-def _plus_metal(side_px: int, rng: np.random.Generator) -> Patch:
+def _plus_metal(side_px: int, rng: np.random.Generator) -> DefectStamp:
     """A bright bead of extra metal, lit from the top left and shaded on the far side."""
     radius_px = max(2.5, side_px * rng.uniform(0.004, 0.013))
     depth = _blob_depth(radius_px, 0.3, rng)
@@ -54,10 +54,10 @@ def _plus_metal(side_px: int, rng: np.random.Generator) -> Patch:
     height *= radius_px * (1 + 0.06 * smooth_noise(depth.shape, 12, rng))
     slope_y, slope_x = np.gradient(height)
     shading = np.clip(0.65 + 0.8 * (0.6 * slope_x + 0.8 * slope_y), -1.1, 1.1)
-    return Patch(np.clip(0.5 + depth * radius_px, 0, 1), shading, smoothing=1.0)
+    return DefectStamp(np.clip(0.5 + depth * radius_px, 0, 1), shading, smoothing=1.0)
 
 
-def _scuff(side_px: int, rng: np.random.Generator) -> Patch:
+def _scuff(side_px: int, rng: np.random.Generator) -> DefectStamp:
     """A slightly curved bundle of fine scratches."""
     half_length_px = max(7.0, side_px * rng.uniform(0.025, 0.065))
     half_width_px = max(1.6, half_length_px * rng.uniform(0.06, 0.16))
@@ -73,10 +73,10 @@ def _scuff(side_px: int, rng: np.random.Generator) -> Patch:
     ends = np.interp(across, places, rng.uniform(0.65, 1, len(places)))
     inside_px = half_width_px * (1 - (along / ends) ** 4) - np.abs(across)
     shading = streaks * (0.9 + 0.14 * smooth_noise(across.shape, 20, rng))
-    return Patch(np.clip(0.5 + inside_px / 1.5, 0, 1), shading, smoothing=0.5)
+    return DefectStamp(np.clip(0.5 + inside_px / 1.5, 0, 1), shading, smoothing=0.5)
 
 
-PATCHES: dict[str, Callable[[int, np.random.Generator], Patch]] = {
+STAMPS: dict[str, Callable[[int, np.random.Generator], DefectStamp]] = {
     "melt": _melt,
     "plus_metal": _plus_metal,
     "scuff": _scuff,

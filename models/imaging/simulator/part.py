@@ -11,10 +11,10 @@ import numpy as np
 
 from ...errors import UsageError
 from ..decoding import encode_image
-from .defects import PATCHES, smooth_noise
-from .plate import paint_scene
+from .defects import STAMPS, smooth_noise
+from .plate import paint_nominal_plate
 
-DEFECT_TYPES = tuple(PATCHES)
+DEFECT_TYPES = tuple(STAMPS)
 
 _MIN_SIDE_PX = 32
 _FAINTEST, _STRONGEST = 3.0, 80.0  # a defect's contrast in grey levels
@@ -62,7 +62,7 @@ class SimulatedPart:
         # Room for shifts of 2% of the width and turns of 3°; beyond it the fixture is mirrored.
         self._margin_x = math.ceil(0.021 * width + 0.027 * height) + 2
         self._margin_y = math.ceil(0.048 * width) + 2
-        self._scene = paint_scene(
+        self._plate = paint_nominal_plate(
             (height + 2 * self._margin_y, width + 2 * self._margin_x),
             side_px=side_px,
             aspect=(height / side_px, width / side_px),
@@ -82,8 +82,8 @@ class SimulatedPart:
         `conditions` and the defect's `strength`, from 0 (3 grey levels) to 1 (80), are drawn
         at random unless given. Adding a defect changes nothing else in the picture.
         """
-        if defect is not None and defect not in PATCHES:
-            raise UsageError(f"no simulated defect {defect!r}; there are {', '.join(PATCHES)}")
+        if defect is not None and defect not in STAMPS:
+            raise UsageError(f"no simulated defect {defect!r}; there are {', '.join(STAMPS)}")
         setting, surface, sensor, flaw = np.random.default_rng([self.seed, index, 1]).spawn(4)
         conditions = conditions or self._draw_conditions(setting)
         part = self._draw_surface(surface)
@@ -108,12 +108,12 @@ class SimulatedPart:
         )
 
     def _draw_surface(self, rng: np.random.Generator) -> np.ndarray:
-        """The scene with this part's own tool wear and faint mottling, as float32."""
-        size = self._scene.grey.shape[::-1]
+        """The plate with this part's own tool wear and faint mottling, as float32."""
+        size = self._plate.grey.shape[::-1]
         cells = (_FIELD_CELLS, _FIELD_CELLS)
         part = cv2.resize(smooth_noise(cells, 7, rng) * (1.3 / 16), size)
-        part *= self._scene.wear
-        part += self._scene.grey
+        part *= self._plate.wear
+        part += self._plate.grey
         mottling = 0.007 * smooth_noise(cells, 6, rng) + 0.004 * smooth_noise(cells, 32, rng)
         part *= cv2.resize(1 + mottling, size)
         return part
@@ -121,36 +121,36 @@ class SimulatedPart:
     def _plant(
         self, part: np.ndarray, defect: str, strength: float | None, rng: np.random.Generator
     ) -> np.ndarray:
-        """Paint a defect on the part; return its cover over the whole scene, from 0 to 255."""
-        rng = rng.spawn(len(PATCHES))[DEFECT_TYPES.index(defect)]
+        """Paint a defect on the part; return its cover over the whole plate, from 0 to 255."""
+        rng = rng.spawn(len(STAMPS))[DEFECT_TYPES.index(defect)]
         drawn = rng.uniform()
         strength = drawn if strength is None else strength
-        patch = PATCHES[defect](min(self.shape), rng)
-        size = len(patch.cover)
-        face, best_share, window = self._scene.face, -1.0, np.s_[:size, :size]
+        stamp = STAMPS[defect](min(self.shape), rng)
+        size = len(stamp.cover)
+        face, best_share, window = self._plate.face, -1.0, np.s_[:size, :size]
         for _ in range(200):
             top, left = (int(rng.integers(side - size + 1)) for side in face.shape)
             candidate = np.s_[top : top + size, left : left + size]
-            share = np.average(face[candidate], weights=patch.cover)
+            share = np.average(face[candidate], weights=stamp.cover)
             if share > best_share:
                 best_share, window = share, candidate
             if share > 0.9:
                 break
-        cover, under = patch.cover * face[window], part[window]
+        cover, under = stamp.cover * face[window], part[window]
         tool_marks = under - cv2.GaussianBlur(under, (0, 0), max(1, 0.002 * min(self.shape)))
         contrast = _FAINTEST + strength * (_STRONGEST - _FAINTEST)
-        wiped = patch.smoothing * min(1, 2 * strength)
-        under += cover * (contrast * patch.shading - wiped * tool_marks)
+        wiped = stamp.smoothing * min(1, 2 * strength)
+        under += cover * (contrast * stamp.shading - wiped * tool_marks)
         planted = np.zeros(face.shape, np.uint8)
         planted[window] = 255 * cover
         return planted
 
-    def _into_frame(self, scene: np.ndarray, conditions: Conditions) -> np.ndarray:
-        centre = ((scene.shape[1] - 1) / 2, (scene.shape[0] - 1) / 2)
+    def _into_frame(self, plate: np.ndarray, conditions: Conditions) -> np.ndarray:
+        centre = ((plate.shape[1] - 1) / 2, (plate.shape[0] - 1) / 2)
         matrix = cv2.getRotationMatrix2D(centre, -conditions.turn_deg, 1)
         matrix[0, 2] += conditions.shift_x_px - self._margin_x
         matrix[1, 2] += conditions.shift_y_px - self._margin_y
-        return cv2.warpAffine(scene, matrix, self.shape[::-1], borderMode=cv2.BORDER_REFLECT)
+        return cv2.warpAffine(plate, matrix, self.shape[::-1], borderMode=cv2.BORDER_REFLECT)
 
     def _light(self, conditions: Conditions) -> np.ndarray:
         """The gain at each pixel: exposure, a tilt and the lens's vignetting."""

@@ -15,7 +15,7 @@ _SAMPLES_PER_PX = 4
 
 
 @dataclass(frozen=True)
-class Scene:
+class NominalPlate:
     """Arrays of one shape, which is the frame's plus a margin on every side."""
 
     grey: np.ndarray
@@ -26,14 +26,16 @@ class Scene:
     """bool: the flat metal on which defects occur."""
 
 
-def paint_scene(
+def paint_nominal_plate(
     shape: tuple[int, int], *, side_px: int, aspect: tuple[float, float], rng: np.random.Generator
-) -> Scene:
+) -> NominalPlate:
     """Paint `shape` pixels around a frame whose shorter side is `side_px`.
 
     `aspect` is the frame's (height, width) as multiples of that side.
     """
-    scene = Scene(np.empty(shape, np.uint8), np.empty(shape, np.int8), np.empty(shape, np.bool_))
+    plate = NominalPlate(
+        np.empty(shape, np.uint8), np.empty(shape, np.int8), np.empty(shape, np.bool_)
+    )
     pixel = 2 / side_px
     ys, xs = (((np.arange(n) - (n - 1) / 2) * pixel).astype(np.float32) for n in shape)
     half_height, half_width = aspect[0] - 0.15, aspect[1] - 0.14
@@ -46,13 +48,13 @@ def paint_scene(
         strip.paint_boss(marks)
         strip.paint_holes(half_width, half_height)
         grain = rng.standard_normal(strip.grey.shape, dtype=np.float32)
-        scene.grey[top : top + rows] = np.clip(strip.grey * (1 + 0.02 * grain), 0, 255)
-        scene.wear[top : top + rows] = np.clip(16 * strip.wear * strip.face, -127, 127)
-        scene.face[top : top + rows] = strip.face
-    _engrave(scene.grey, "SP-2448  C45", x=half_width - 0.86, y=half_height - 0.13, pixel=pixel)
-    _engrave(scene.grey, "REV B", x=half_width - 0.66, y=0.21 - half_height, pixel=pixel)
-    cv2.GaussianBlur(scene.grey, (5, 5), 0.7, dst=scene.grey)  # the lens
-    return scene
+        plate.grey[top : top + rows] = np.clip(strip.grey * (1 + 0.02 * grain), 0, 255)
+        plate.wear[top : top + rows] = np.clip(16 * strip.wear * strip.face, -127, 127)
+        plate.face[top : top + rows] = strip.face
+    _engrave(plate.grey, "SP-2448  C45", x=half_width - 0.86, y=half_height - 0.13, pixel=pixel)
+    _engrave(plate.grey, "REV B", x=half_width - 0.66, y=0.21 - half_height, pixel=pixel)
+    cv2.GaussianBlur(plate.grey, (5, 5), 0.7, dst=plate.grey)  # the lens
+    return plate
 
 
 class _ToolMarks:
@@ -92,7 +94,7 @@ class _Outline:
 
 
 class _Strip:
-    """Some rows of the scene, painted from the fixture upwards."""
+    """Some rows of the plate, painted from the fixture upwards."""
 
     def __init__(self, xs: np.ndarray, ys: np.ndarray, pixel: float) -> None:
         self._xs, self._ys, self._pixel = xs, ys, pixel
