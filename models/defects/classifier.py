@@ -12,7 +12,7 @@ from ..detection.records import Inspection, Verdict
 from ..errors import ImageError, UsageError
 from ..imaging.decoding import white_level
 from .boundary import select_samples
-from .crops import cut_crop
+from .crops import cut_crop, with_whole_samples
 from .features import FULL_WHITE, check_features, extract_features
 from .forest import Forest, grow_forest
 from .gallery import Gallery, to_stored
@@ -70,8 +70,8 @@ class TypeClassifier:
             report(0.15 * index / len(examples), "reading crops")
             names.append(_type_of(example))
             is_real.append(not example.synthetic)
-            if example.image.dtype == np.uint16:
-                peaks.append(int(example.image.max(initial=0)))
+            if (crop := with_whole_samples(example.image)).dtype == np.uint16:
+                peaks.append(int(crop.max(initial=0)))
         types, white = _checked_types(names, is_real), white_level(max(peaks, default=FULL_WHITE))
         for index, example in enumerate(examples):
             report(0.15 + 0.35 * index / len(examples), "measuring crops")
@@ -103,8 +103,8 @@ class TypeClassifier:
         return self.types.index(find_type(name, self.types))
 
     def classify(self, crop: np.ndarray) -> Typing:
-        """Type a uint8 or uint16 crop of any size, (H, W) or (H, W, 3)."""
-        return self._typing(extract_features(crop, self.white))
+        """Type a crop of any size, (H, W) or (H, W, 3)."""
+        return self._typing(extract_features(with_whole_samples(crop), self.white))
 
     def _typing(self, vector: np.ndarray) -> Typing:
         shares = self.forest.probabilities(vector)
@@ -123,6 +123,7 @@ class TypeClassifier:
         every region is more likely a false alarm than not. Such a pass keeps its regions, which
         explain its score.
         """
+        image = with_whole_samples(image)
         typings = tuple(self.classify(cut_crop(image, region)) for region in inspection.regions)
         harmless = all(each.type == FALSE_ALARM and each.confidence > 0.5 for each in typings)
         passes = pass_false_alarms and harmless and _is_all_in_regions(inspection)
@@ -199,7 +200,7 @@ def _type_of(example: Example) -> str:
 
 def _features_of(example: Example, white: int) -> np.ndarray:
     try:
-        return extract_features(example.image, white)
+        return extract_features(with_whole_samples(example.image), white)
     except ImageError as error:
         raise ImageError(f"{example.name or repr(example.type)}: {error}") from error
 
@@ -255,6 +256,6 @@ def _keep(
     for row in np.random.default_rng(seed).permutation(real).tolist():
         if row in needed or spent[int(classes[row])] < _GALLERY_BYTES_PER_TYPE:
             example = examples[row]
-            kept[row] = replace(example, image=to_stored(example.image, white))
+            kept[row] = replace(example, image=to_stored(with_whole_samples(example.image), white))
             spent[int(classes[row])] += 0 if row in needed else kept[row].image.size
     return kept

@@ -7,6 +7,8 @@ import numpy as np
 
 from ..detection.records import Region
 from ..errors import ImageError
+from ..imaging.decoding import to_16_bits
+from ..imaging.overlay import to_display
 from .records import FALSE_ALARM, Example
 
 _MARGIN_SHARE = 0.25
@@ -14,12 +16,22 @@ _MARGIN_RANGE_PX = (4, 32)
 _MIN_OVERLAP = 0.1
 
 
+def with_whole_samples(image: np.ndarray) -> np.ndarray:
+    """The image in 8 or 16 bits, as types need it. Floats of no plain scale are as displayed."""
+    if image.dtype.kind != "f":
+        return image
+    try:
+        return to_16_bits(image)
+    except ImageError:
+        return to_display(image)
+
+
 def cut_crop(image: np.ndarray, region: Region) -> np.ndarray:
     """A view of the region's box with a rim of the surface around it, clipped to the image."""
     least_px, most_px = _MARGIN_RANGE_PX
     margin = min(max(round(_MARGIN_SHARE * min(region.width, region.height)), least_px), most_px)
     _check_inside(region, image.shape)
-    return image[
+    return with_whole_samples(image)[
         max(region.y - margin, 0) : region.y + region.height + margin,
         max(region.x - margin, 0) : region.x + region.width + margin,
     ]
@@ -50,6 +62,7 @@ def label_regions(
         enough = overlaps[best] >= _MIN_OVERLAP * min(region.area_px, labelled_px[best])
         return best if enough else None
 
+    image = with_whole_samples(image)
     crops = [cut_crop(image, region) for region in regions]
     named = zip(crops, map(type_of, regions), strict=True)
     return [Example(crop.copy(), found, name) for crop, found in named if found]
@@ -59,7 +72,7 @@ def crops_of_labels(
     image: np.ndarray, truth: Mapping[str, np.ndarray], *, name: str = ""
 ) -> list[Example]:
     """With no detector to outline them: a crop for each connected part of each type's mask."""
-    examples = []
+    image, examples = with_whole_samples(image), []
     for defect_type, mask in truth.items():
         boxes = cv2.connectedComponentsWithStats(mask.astype(np.uint8))[2][1:]
         # Specks beside a drawn defect are slips of the brush.

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ..errors import ImageError
-from ..imaging.decoding import white_level
+from ..imaging.decoding import to_16_bits, white_level
 
 MIN_SIDE_PX = 32
 _SIZE_TOLERANCE = 0.02
@@ -70,6 +70,8 @@ def as_image(image: np.ndarray) -> np.ndarray:
     """Check that an array is an image at all, and drop any alpha."""
     if not isinstance(image, np.ndarray):
         raise ImageError(f"an image must be a NumPy array, not a {type(image).__name__}")
+    if image.dtype.kind == "f":
+        image = to_16_bits(image)
     if image.dtype not in (np.uint8, np.uint16):
         raise ImageError(f"an image must be uint8 or uint16, not {image.dtype}")
     if image.ndim == 3 and 1 <= image.shape[2] <= 4:

@@ -26,13 +26,41 @@ _HEAT_SCALE = np.array(
     ]
 )
 _MAX_CAPTIONS = 12
+# Spikes must not set the range, and a dent below it or a burr above it needs greys of its own.
+_RANGE_PERCENTILES, _RANGE_GREYS = (0.5, 99.5), (40, 225)
+_RANGE_SAMPLES = 1 << 16
 
 
 def to_display(image: np.ndarray) -> np.ndarray:
-    """A new uint8 RGB array. 16-bit data is shown at the least of 8 to 16 bits that holds it."""
-    if image.dtype != np.uint8:
-        image = cv2.convertScaleAbs(image, alpha=255 / white_level(int(image.max())))
+    """A new uint8 RGB array.
+
+    16-bit data is shown at the least of 8 to 16 bits that holds it. Floats, and 16-bit data in a
+    narrow band far from zero, are spread from dark to light grey. NaN, for no data, is black.
+    """
+    image = _to_8_bits(image)
     return cv2.cvtColor(image, cv2.COLOR_GRAY2RGB) if image.ndim == 2 else image.copy()
+
+
+def _to_8_bits(image: np.ndarray) -> np.ndarray:
+    if image.dtype == np.uint8:
+        return image
+    step = max(1, math.isqrt(image.size // _RANGE_SAMPLES))
+    values, counts = image[::step, ::step], image.dtype == np.uint16
+    # In a height map of counts, zero stands for no data.
+    values = values[values > 0 if counts else np.isfinite(values)].astype(np.float64)
+    low, high = np.percentile(values, _RANGE_PERCENTILES) if values.size else (0.0, 0.0)
+    if counts:
+        white = white_level(int(image.max()))
+        if white == 255 or not high - low < white / 8 < low:
+            return cv2.convertScaleAbs(image, alpha=255 / white)
+    if high == low and values.size:
+        low, high = values.min(), values.max()
+    dark, light = _RANGE_GREYS
+    with np.errstate(over="ignore", invalid="ignore"):
+        levels = image.astype(np.float32) - np.float32((low + high) / 2)
+        levels *= np.float32((light - dark) / (high - low or 1))
+        levels += (dark + light) / 2
+    return np.nan_to_num(levels.clip(0, 255), copy=False).astype(np.uint8)
 
 
 def draw_overlay(
@@ -62,7 +90,7 @@ def draw_overlay(
 
 def draw_heat(image: np.ndarray, heat: np.ndarray | None, *, scale: float = 1.0) -> np.ndarray:
     """uint8 RGB: the image, resized by `scale`, under its heat alone."""
-    picture = to_display(resize_image(image, scale))
+    picture = to_display(resize_image(_to_8_bits(image), scale))
     if heat is None:
         return picture
     # The offset turns rounding into rounding down, so that orange starts at the limit itself.

@@ -9,8 +9,7 @@ import cv2
 import numpy as np
 
 from ...errors import ImageError
-from ..decoding import decode_samples, read_file
-from ..headers import read_header
+from ..decoding import decode_with_alpha, read_file, read_image, turn_upright
 
 _LINE_WIDTH_PX = 10
 _MAX_CLASS_LEVELS = 16
@@ -63,10 +62,12 @@ class Label:
 def is_drawn(path: Path) -> bool:
     """Whether a picture is nearly all in a few flat levels, as masks are and photographs not."""
     try:
-        image = decode_samples(read_file(path), flags=cv2.IMREAD_GRAYSCALE, name=str(path))
+        image = read_image(path)
     except ImageError:
         return False
-    return np.sort(np.bincount(image.ravel()))[-_FLAT_LEVELS:].sum() > 0.95 * image.size
+    level = image if image.ndim == 2 else _brightest_channel(image)
+    counts = np.unique(level[::2, ::2], return_counts=True)[1]
+    return np.sort(counts)[-_FLAT_LEVELS:].sum() > 0.95 * counts.sum()
 
 
 def decode_mask(data: bytes, *, name: str) -> np.ndarray:
@@ -74,16 +75,16 @@ def decode_mask(data: bytes, *, name: str) -> np.ndarray:
 
     The background is whatever is transparent, black or, with no black, the darkest colour.
     """
-    samples = decode_samples(data, flags=cv2.IMREAD_UNCHANGED, name=name)
-    header = read_header(data)
-    assert header is not None
+    samples, header = decode_with_alpha(data, name=name)
+    if samples.dtype.kind == "f":
+        samples = np.nan_to_num(samples)
     lossy = header.format == "jpeg"
     if samples.ndim == 2:
         mask = _above_background(samples, lossy=lossy)
     else:
         colour = samples[..., :3]
         # JPEG keeps brightness sharp and smears hue; elsewhere (0, 0, 1) must differ from black.
-        level = cv2.cvtColor(colour, cv2.COLOR_BGR2GRAY) if lossy else _brightest_channel(colour)
+        level = cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY) if lossy else _brightest_channel(colour)
         if samples.shape[2] == 4 and np.ptp(alpha := samples[..., 3]) > 0:
             mask = _above_background(alpha, lossy=False)
             if level[mask].any():
@@ -92,8 +93,7 @@ def decode_mask(data: bytes, *, name: str) -> np.ndarray:
             mask = np.zeros(level.shape, np.bool_)
         else:
             mask = _above_background(level, lossy=lossy)
-    # Asked for alpha, OpenCV turns only TIFF files upright.
-    return mask if header.format == "tiff" else _upright(mask, header.orientation)
+    return mask
 
 
 def _brightest_channel(colour: np.ndarray) -> np.ndarray:
@@ -118,13 +118,6 @@ def _above_background(level: np.ndarray, *, lossy: bool) -> np.ndarray:
     return (level >= nearby - nearby // 2) & (nearby > (high - low) // 8)
 
 
-def _upright(stored: np.ndarray, orientation: int) -> np.ndarray:
-    turned = stored.T if orientation > 4 else stored
-    rows = -1 if orientation in (3, 4, 7, 8) else 1
-    columns = -1 if orientation in (2, 3, 6, 7) else 1
-    return np.ascontiguousarray(turned[::rows, ::columns])
-
-
 def truth_mask(
     label: Label | None, shape: Sequence[int], read: Callable[[str], bytes] = read_file
 ) -> np.ndarray:
@@ -137,7 +130,7 @@ def truth_mask(
     if label.mask is None:
         return _draw(label, label.shapes, shape)
     mask = decode_mask(read(label.mask), name=label.source)
-    return _upright(mask, _turn_to_fit(label, mask.shape, shape))
+    return turn_upright(mask, _turn_to_fit(label, mask.shape, shape))
 
 
 def truth_masks_by_type(
@@ -175,7 +168,7 @@ def _draw(label: Label, shapes: Sequence[Shape], shape: Sequence[int]) -> np.nda
     canvas = np.zeros(size, np.uint8)
     for drawn in shapes:
         _paint(canvas, drawn)
-    return _upright(canvas.view(np.bool_), orientation)
+    return turn_upright(canvas.view(np.bool_), orientation)
 
 
 def _paint(canvas: np.ndarray, shape: Shape) -> None:

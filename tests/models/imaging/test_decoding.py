@@ -1,6 +1,8 @@
 import io
 import struct
+import zlib
 
+import cv2
 import numpy as np
 import pytest
 import tifffile
@@ -8,7 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 from sparsight.models.errors import ImageError
-from sparsight.models.imaging.decoding import LazyImages, decode_image, encode_image, read_image
+from sparsight.models.imaging.decoding import (
+    LazyImages,
+    decode_image,
+    encode_image,
+    read_image,
+    to_16_bits,
+)
 from sparsight.models.imaging.headers import read_header
 
 RGB = np.random.default_rng(0).integers(0, 256, (24, 40, 3), dtype=np.uint8)
@@ -24,6 +32,8 @@ def saved(image, format, **options):
 
 def tiff(array, **options):
     file = io.BytesIO()
+    if np.ndim(array) == 3 and array.shape[2] == 3:
+        options.setdefault("photometric", "rgb")
     tifffile.imwrite(file, array, **options)
     return file.getvalue()
 
@@ -66,13 +76,112 @@ def test_exif_rotation_is_applied(format, orientation):
     assert read_header(data).upright_shape == expected.shape
 
 
-def test_other_sample_types_convert_only_where_the_scale_is_plain():
-    assert np.array_equal(decode(tiff(GREY / np.float32(255))), GREY.astype(np.uint16) * 257)
-    for dtype in (np.int16, np.uint32, np.float64):
-        assert np.array_equal(decode(tiff(GREY.astype(dtype))), GREY)
-    for samples in (GREY.astype(np.int16) - 9, GREY / 7, GREY * np.nan):
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize("image", [GREY, RGB], ids=["grey", "rgb"])
+def test_other_sample_types_keep_their_values_as_floats(image, compression):
+    heights = np.where(image < 9, np.nan, image / 8 - 3)
+    for samples in (heights, heights.astype("f4"), image.astype("i2") - 9, image.astype("u4")):
+        decoded = decode(tiff(samples, compression=compression))
+        assert decoded.dtype == np.float32
+        assert np.array_equal(decoded, samples, equal_nan=True)
+
+
+def test_floats_become_16_bits_only_where_the_scale_is_plain():
+    assert np.array_equal(to_16_bits(GREY / np.float32(255)), GREY.astype(np.uint16) * 257)
+    assert np.array_equal(to_16_bits(GREY.astype(np.float32)), GREY)
+    for samples in (GREY - 9.0, GREY / 7, GREY * np.nan):
         with pytest.raises(ImageError, match="8 or 16 bits"):
-            decode(tiff(samples))
+            to_16_bits(samples)
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_tiled_tiffs_turn_as_a_whole(orientation, compression):
+    options = {"extratags": [(274, "H", 1, orientation)]}
+    expected = ImageOps.exif_transpose(Image.open(io.BytesIO(tiff(RGB, **options))))
+    data = tiff(RGB, tile=(16, 16), compression=compression, **options)
+    assert np.array_equal(decode(data), expected)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(
+    st.sampled_from([GREY, RGB]),
+    st.sampled_from(["u1", "u2", "i2"]),
+    st.sampled_from([{"tile": (16, 32)}, {"rowsperstrip": 7}, {}]),
+    st.sampled_from("<>"),
+    st.booleans(),
+)
+def test_deflate_tiffs_of_any_layout_keep_their_values(image, dtype, layout, order, predictor):
+    samples = (image.astype(int) * 101).astype(dtype)
+    data = tiff(samples, compression="zlib", byteorder=order, predictor=predictor, **layout)
+    assert np.array_equal(decode(data), samples)
+
+
+@pytest.mark.parametrize("image", [GREY, RGB], ids=["grey", "rgb"])
+def test_the_floating_point_predictor_is_undone(image):
+    heights = image / np.float32(7)
+    options = [cv2.IMWRITE_TIFF_COMPRESSION, 8, cv2.IMWRITE_TIFF_PREDICTOR, 3]
+    data = cv2.imencode(".tif", heights if image.ndim == 2 else heights[..., ::-1], options)[1]
+    assert tifffile.TiffFile(io.BytesIO(data)).pages.first.predictor == 3
+    assert np.array_equal(decode(data.tobytes()), heights)
+
+
+@pytest.mark.parametrize("compression", ["tiff_adobe_deflate", "tiff_lzw", "packbits"])
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA", "P", "I;16"])
+def test_a_compressed_tiff_with_a_zeroed_tail_is_an_error(compression, mode):
+    image = Image.fromarray(GREY if mode == "I;16" else RGB).convert(mode)
+    data = bytearray(saved(image, "TIFF", compression=compression))
+    assert np.array_equal(
+        decode(bytes(data)), image.convert("RGB") if mode in ("P", "RGBA") else image
+    )
+    page = tifffile.TiffFile(io.BytesIO(data)).pages.first
+    end = page.dataoffsets[-1] + page.databytecounts[-1]
+    data[end - 300 : end] = bytes(300)
+    with pytest.raises(ImageError, match="damaged"):
+        decode(bytes(data))
+
+
+def test_a_strip_cannot_inflate_past_its_picture():
+    bomb = zlib.compress(bytes(1 << 22))
+    data = tiff(iter([bomb]), shape=(8, 8), dtype="u1", compression="zlib")
+    with pytest.raises(ImageError, match="damaged"):
+        decode(data)
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+@pytest.mark.parametrize("share", [0.4, 0.6, 0.8])
+def test_a_jpeg_that_lost_a_packet_is_an_error(options, share):
+    data = saved(Image.fromarray(np.tile(RGB, (6, 4, 1))), "JPEG", quality=95, **options)
+    cut = int(share * len(data))
+    with pytest.raises(ImageError, match="damaged"):
+        decode(data[:cut] + data[cut + 1400 :])
+
+
+@pytest.mark.parametrize("orientation", [2, 3, 6, 7])
+def test_tiles_that_opencv_decodes_turn_as_a_whole_too(orientation):
+    indices, palette = np.tile(GREY, (3, 2)), np.tile(np.arange(256, dtype="u2") * 257, (3, 1))
+    options = {"extratags": [(274, "H", 1, orientation)]}
+    expected = ImageOps.exif_transpose(Image.open(io.BytesIO(tiff(indices, **options))))
+    image = decode(tiff(indices, tile=(32, 32), colormap=palette, **options))
+    assert np.array_equal(image, expected.convert("RGB"))
+
+
+def test_a_cameras_padding_is_no_damage():
+    data = encode_image(RGB, ".jpg")
+    body, end = data[:-2], data[-2:]
+    for padded in (data + bytes(99), body + bytes(999) + end, body + b"abc" + end):
+        assert np.array_equal(decode(padded), decode(data))
+    assert decode(saved(Image.fromarray(RGB).convert("CMYK"), "JPEG")).shape == RGB.shape
+
+
+def test_a_frame_can_be_refused_by_its_size_before_it_is_decoded():
+    def refuse(height, width):
+        raise ImageError(f"{width}×{height} is too large")
+
+    data = bytearray(encode_image(GREY))
+    data[16:24] = struct.pack(">II", 14_000, 13_000)
+    with pytest.raises(ImageError, match=r"^a\.img: 14000×13000 is too large"):
+        decode(bytes(data), require_size=refuse)
 
 
 @pytest.mark.parametrize(
@@ -129,6 +238,7 @@ def test_a_huge_image_is_refused_on_its_header_alone():
         decode(bytes(data))
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.sampled_from(SUFFIXES), st.integers(-200, 200), st.integers(0, 255))
 def test_a_damaged_byte_gives_an_image_or_an_image_error(suffix, position, value):
@@ -138,7 +248,7 @@ def test_a_damaged_byte_gives_an_image_or_an_image_error(suffix, position, value
         image = decode(bytes(data), max_pixels=100_000)
     except ImageError:
         return
-    assert image.dtype in (np.uint8, np.uint16)
+    assert image.dtype in (np.uint8, np.uint16, np.float32)
     assert image.shape[0] * image.shape[1] <= 100_000
 
 
@@ -153,6 +263,8 @@ def test_errors_name_the_file(tmp_path):
 def test_sixteen_bits_are_never_cut_on_saving():
     with pytest.raises(ImageError, match="cannot hold uint16"):
         encode_image(GREY.astype(np.uint16), ".jpg")
+    with pytest.raises(ImageError, match="cannot hold float32"):
+        encode_image(GREY.astype(np.float32), ".png")
 
 
 def test_lazy_images_load_only_what_is_asked_for():

@@ -68,3 +68,24 @@ def test_long_text_wraps_within_its_width():
     lines = plate("the frame is badly blurred " * 9, max_lines=3)
     assert lines.shape[0] == 3 * plate("one").shape[0]
     assert lines.shape[1] <= 200
+
+
+@pytest.mark.parametrize(
+    ("zero", "unit", "gap", "dtype"), [(32768, 200, 0, "u2"), (-3, 1, np.nan, "f4")]
+)
+def test_height_maps_are_shown_with_contrast(zero, unit, gap, dtype):
+    heights = np.full((200, 200), float(zero))
+    heights[50:150, 50:150] += 2 * unit
+    heights[60:64, 60:64] -= 0.4 * unit
+    heights[:, :8], heights[0, -1] = gap, 30 * unit + zero
+    image = heights.astype(dtype)
+    picture = to_display(image)[..., 0].astype(int)
+    nothing, floor, dent, top = picture[[9, 20, 61, 99], [0, 20, 61, 99]]
+    assert nothing == 0
+    assert min(floor, dent - floor, top - dent) > 30
+    assert draw_heat(image, None, scale=0.25)[25, 25, 0] == top
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 0, 1e38])
+def test_a_float_image_without_a_range_is_shown_flat(value):
+    assert np.ptp(to_display(np.full((9, 9), value, np.float32))) == 0
