@@ -19,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 from sparsight.models.imaging.simulator import write_dataset
-from sparsight.models.store.inspections.recording import Frame
+from sparsight.models.store.inspections.recording import NewInspection
 from sparsight.models.store.jobs import presence
 from sparsight.models.store.jobs.records import Job, get_job, list_children
 from sparsight.models.tuning.options import TuningOptions
@@ -117,7 +117,7 @@ def wait(folder: Path, inspections: int = 40, every_s: float = 0.6) -> dict[str,
         train(service, folder / "wait", "paper")
         once = store_dataset(service, folder / "wait")
         version = inspecting_version(service, RECIPE)
-        frame = Frame(name="frame", key=once.samples[0].file.key)
+        frame = NewInspection(name="frame", key=once.samples[0].file.key)
         # Repeating the images keeps the search going for as long as the stream lasts.
         run_id = submit_tuning(service, RECIPE, StoredDataset(once.samples * 10))
         wait_for_results(service, submit_inspections(service, version, [frame] * 4))

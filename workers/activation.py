@@ -20,6 +20,12 @@ CHECKED_DEFECTS = 300
 _NAMED = 10
 
 
+class EscapesError(ConflictError):
+    """An activation that needs `allow_escapes`."""
+
+    code = "escapes"
+
+
 def activate(
     service: Service, recipe: str, number: int, *, note: str, allow_escapes: bool = False
 ) -> Version:
@@ -41,16 +47,25 @@ def roll_back(service: Service, recipe: str, *, note: str, allow_escapes: bool =
 
 
 def refuse_escapes(service: Service, recipe: str, contents: Contents, subject: str) -> None:
-    # The dashboard turns a refusal that names `allow_escapes` into a question.
-    if found := objection(service, recipe, contents):
-        raise ConflictError(
-            f"{subject} was not activated: {found}. To accept that, give allow_escapes=true "
-            "(`--allow-escapes` for `sparsight recipes activate` or `rollback`)"
+    if found := _new_escapes(service, recipe, contents):
+        objection = f"{subject} was not activated: {_worded(*found)}"
+        raise EscapesError(
+            f"{objection}. To accept that, give allow_escapes=true "
+            "(`--allow-escapes` for `sparsight recipes activate` or `rollback`)",
+            objection=objection,
+            active_version=found[0],
+            inspections=found[1],
         )
 
 
 def objection(service: Service, recipe: str, contents: Contents) -> str | None:
     """Why these contents must not replace the active version unasked. It inspects images."""
+    found = _new_escapes(service, recipe, contents)
+    return found and _worded(*found)
+
+
+def _new_escapes(service: Service, recipe: str, contents: Contents) -> tuple[int, list[int]] | None:
+    """The active version's number, and the confirmed defects that only `contents` would pass."""
     with service.database.read() as connection:
         active = recipes.active_version(connection, recipe)
         if active is None or contents.detector_key is None or _no_laxer(contents, active.contents):
@@ -63,12 +78,12 @@ def objection(service: Service, recipe: str, contents: Contents) -> str | None:
         for result in defects
         if _passes(service, other, result) and not _passes(service, active, result)
     ]
-    if not escapes:
-        return None
-    return (
-        f"it passes confirmed defects that version {active.number} does not "
-        f"(inspection {listed(escapes)})"
-    )
+    return (active.number, escapes) if escapes else None
+
+
+def _worded(active: int, escapes: Sequence[int]) -> str:
+    which = f"inspection {listed(escapes)}"
+    return f"it passes confirmed defects that version {active} does not ({which})"
 
 
 def listed(ids: Sequence[int]) -> str:

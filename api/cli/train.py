@@ -1,7 +1,6 @@
 """`sparsight train`."""
 
 import inspect
-import re
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,12 +10,9 @@ import typer
 from ...models.detection.network import DEFAULT_WEIGHTS
 from ...models.detection.options import DEFAULT_METHOD, Method, Options
 from ...models.errors import UsageError
-from ...models.imaging.datasets.folders import require_only_good
-from ...models.store.names import checked_name
-from ...workers.ingest.files import images_under, store_file, store_files
-from ...workers.jobs.training import store_network, submit_training
+from ...workers.ingest.files import store_file
+from ...workers.jobs.training import prepare_training
 from ...workers.service import Service
-from ..words import counted
 from .arguments import AsJson, RecipeName
 from .output import note, print_json, say
 from .progress import progress_bar
@@ -80,48 +76,35 @@ def train_recipe(
     note: str | None = None,
 ) -> dict[str, Any]:
     """Hand in the images, follow the training, and return the new version as JSON."""
-    checked_name(recipe, "the recipe's name")
     for path in (*paths, roi):
         if path is not None and not path.exists():
             raise UsageError(f"{path}: no such file or folder")
         if path is not None and path.suffix.lower() == ".zip" and path.is_file():
             raise UsageError(f"{path}: unpack it, and give the folder")
-    # A mask that is kept beside the images is not one of them.
-    images = [
-        path for path in images_under(paths) if roi is None or path.resolve() != roi.resolve()
-    ]
-    for path in paths:
-        require_only_good(path)
-    network_key = store_network(service, recipe, options.method, weights)
-    mask = roi and store_file(service, roi)
-    with progress_bar(f"Reading {counted(len(images), 'image')}") as report:
-        stored = store_files(service, images, report)
-    job_id = submit_training(
-        service,
-        recipe,
-        stored,
-        options,
-        roi=mask,
-        network_key=network_key,
-        activate=activate,
-        note=note,
-    )
-    return follow(service, job_id, "Training")
+    with progress_bar("Reading the images") as report:
+        submit = prepare_training(
+            service,
+            recipe,
+            paths,
+            options,
+            roi=roi and store_file(service, roi),
+            weights=weights,
+            activate=activate,
+            note=note,
+            progress=report,
+        )
+    return follow(service, submit(), "Training")
 
 
 def _option_parameters() -> list[inspect.Parameter]:
-    """One for each field of `Options`, described by that class's docstring."""
-    described = dict(
-        re.findall(r"^ {4}(\w+): (.*(?:\n {8}.*)*)", inspect.getdoc(Options) or "", re.M)
-    )
+    """One for each field of `Options`, with the help that the field carries."""
     parameters = []
     for field in sorted(fields(Options), key=lambda field: field.name not in _EVERYDAY):
         if field.name == "method":
             continue
-        text = " ".join(described.get(field.name, "").split())
         option = typer.Option(
             f"--{field.name.replace('_', '-')}",
-            help=text[0].upper() + text[1:] if text[:1].isascii() and text else text,
+            help=field.metadata["help"],
             show_default=_defaults(field.name),
         )
         annotation = Annotated[field.type | None, option]  # pyright: ignore

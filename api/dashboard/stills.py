@@ -1,27 +1,27 @@
 """What the API lacks and the pages need: training images, real crops, and a drawn region."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Path, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
-from ...models.detection.options import Options
 from ...models.errors import UsageError
 from ...models.store.errors import NotFoundError
 from ...models.store.files.storage import StoredFile
 from ...models.store.learning.samples import get_sample
 from ...models.store.recipes import Version, get_version, training_images
 from ...workers.examination import inspecting_version, load_image
-from ...workers.jobs.training import network_of, submit_training
+from ...workers.jobs.training import prepare_retraining
 from ...workers.pictures.inspections import Picture
 from ..http.access import ADMIN, OPERATOR
 from ..http.answers import Json
 from ..http.context import Context, Here
 from ..http.folders import store_one
-from ..http.jobs import job_answer
 from ..http.pictures import picture_response
 from ..http.queries import NewVersion, RecipeName, RecordId, VersionNumber
-from ..http.uploads import receive
+from ..http.starting import Start, Submit
+from ..http.uploads import UploadedFile
 
 router = APIRouter()
 
@@ -71,32 +71,22 @@ def region_mask(here: Here, recipe: RecipeName, version: VersionNumber) -> Respo
 
 @router.post(f"{_VERSION}/region", dependencies=[ADMIN])
 async def train_in_region(
-    request: Request,
     here: Here,
+    start: Start,
     recipe: RecipeName,
     version: VersionNumber,
     query: Annotated[NewVersion, Query()],
 ) -> Json:
     """Train again on a version's own images, options and weights, within the uploaded mask."""
     chosen = await here.run(inspecting_version, here.service, recipe, version)
-    async with receive(request, limit_mb=here.limits.max_upload_mb, max_files=1) as upload:
-        if not upload.files:
-            raise UsageError("send the mask of the region")
-        roi = await run_in_threadpool(store_one, here, upload.files[0])
-    network = await run_in_threadpool(network_of, here.service, chosen)
-    job_id = await run_in_threadpool(
-        submit_training,
-        here.service,
-        recipe,
-        await here.read(training_images, chosen.id),
-        Options.of(**chosen.contents.options or {}),
-        roi=roi,
-        network_key=network
-        and await run_in_threadpool(here.service.storage.put_saved, network.save),
-        activate=query.activate,
-        note=f"version {version} trained again, in a drawn region",
-    )
-    return await job_answer(here, job_id, query.wait)
+
+    def store(files: Sequence[UploadedFile]) -> Submit:
+        if len(files) != 1:
+            raise UsageError("send the mask of the region, as one file")
+        roi, note = store_one(here, files[0]), f"version {version} trained again, in a drawn region"
+        return prepare_retraining(here.service, chosen, roi=roi, activate=query.activate, note=note)
+
+    return await start.on_upload(query, store)
 
 
 @router.get("/samples/{id}/nearest/{position}", dependencies=[OPERATOR])

@@ -4,19 +4,19 @@ import re
 import secrets
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from ...models.errors import UsageError
 from ...models.store import watched
-from ...models.store.inspections.recording import Frame, Origin
+from ...models.store.inspections.recording import NewInspection, Origin
 from ...models.store.watched import Taken
 from ...workers.examination import inspecting_version
-from ...workers.ingest.accepting import add_frames
-from ...workers.ingest.disk import require_room
+from ...workers.ingest.accepting import queue_inspections
 from ...workers.ingest.files import COPY_THREADS
+from ...workers.ingest.gate import Gate
 from ...workers.service import Service
 from .settling import Settled, stamp_of
 
@@ -44,7 +44,11 @@ class WatchedFolder:
 
 
 def take(
-    service: Service, source: WatchedFolder, files: Sequence[Settled], known: Mapping[str, Taken]
+    service: Service,
+    gate: Gate,
+    source: WatchedFolder,
+    files: Sequence[Settled],
+    known: Mapping[str, Taken],
 ) -> tuple[list[Taken], list[int]]:
     """Return a record of each file, and the inspections of those that were new."""
     version = inspecting_version(service, source.recipe)
@@ -60,37 +64,37 @@ def take(
         if same := _in_place(file, free) or _dated_back(file, known) or _moved(file, free):
             earlier[file.path] = same
     new = [file for file in files if file.path not in earlier]
-    if new:
-        require_room(service.settings, sum(len(file.data or b"") for file in new))
+    size_bytes = sum(len(file.data or b"") for file in new)
 
     def store(file: Settled) -> str | None:
         return None if file.data is None else service.take_in(file.data, digest=file.digest)
 
-    with ThreadPoolExecutor(COPY_THREADS) as pool:
-        keys = pool.map(store, new)
-        frames = {
-            file.path: Frame(
-                name=file.path, key=key, error=file.error, origin=source.origin_of(file)
-            )
-            for file, key in zip(new, keys, strict=True)
-        }
-    records: list[Taken] = []
-    with service.submitting() as transaction:
-        connection = transaction.connection
-        watched.lock_recipe(connection, recipe_id)
-        twins = watched.twins(connection, recipe_id, contents)
-        claimed = {each.id for each in earlier.values()}
-        for file, candidates in zip(files, twins, strict=True):
-            free = [each for each in candidates if each.id not in claimed]
-            same = earlier.get(file.path) or _in_place(file, free)
-            if same is not None:
-                frames.pop(file.path, None)
-            records.append(
-                watched.record(
-                    connection, recipe_id, file.path, file.stamp, file.digest, same_as=same
+    with gate.admitting(len(new), size_bytes=size_bytes) if new else nullcontext():
+        with ThreadPoolExecutor(COPY_THREADS) as pool:
+            keys = pool.map(store, new)
+            images = {
+                file.path: NewInspection(
+                    name=file.path, key=key, error=file.error, origin=source.origin_of(file)
                 )
-            )
-        ids = add_frames(transaction, version, list(frames.values()))
+                for file, key in zip(new, keys, strict=True)
+            }
+        records: list[Taken] = []
+        with service.submitting() as transaction:
+            connection = transaction.connection
+            watched.lock_recipe(connection, recipe_id)
+            twins = watched.twins(connection, recipe_id, contents)
+            claimed = {each.id for each in earlier.values()}
+            for file, candidates in zip(files, twins, strict=True):
+                free = [each for each in candidates if each.id not in claimed]
+                same = earlier.get(file.path) or _in_place(file, free)
+                if same is not None:
+                    images.pop(file.path, None)
+                records.append(
+                    watched.record(
+                        connection, recipe_id, file.path, file.stamp, file.digest, same_as=same
+                    )
+                )
+            ids = queue_inspections(transaction, version, list(images.values()))
     return records, ids
 
 

@@ -11,12 +11,14 @@ from pathlib import Path
 
 from ...models.errors import SparsightError, UsageError
 from ...models.imaging.files import is_image_name, is_junk_folder, walk_files
+from ...models.settings import load_settings
 from ...models.store import watched
 from ...models.store.errors import NotFoundError, OutageError
 from ...models.store.inspections.results import Result, get_results
 from ...models.store.jobs.records import open_among
 from ...models.store.watched import Taken
 from ...workers.examination import inspecting_version
+from ...workers.ingest.gate import Gate, Limits
 from ...workers.service import Service
 from .events import Events
 from .settling import Agenda, Arrival, Settled, Timing, look_at, stamp_of
@@ -46,6 +48,7 @@ class Watcher:
             raise UsageError(f"{source.folder}: there is no such folder")
         self._service, self._source, self._timing = service, source, timing
         self._delete, self._clock = delete, clock
+        self._gate = Gate(service, load_settings(Limits))
         self._recipe_id = inspecting_version(service, source.recipe).recipe_id
         self._prefix = str(source.folder).rstrip(os.sep) + os.sep
         self.accepted: deque[int] = deque()
@@ -130,7 +133,7 @@ class Watcher:
         """Take a batch of the files that have settled. True if there were any."""
         files = self._settled()
         if files:
-            records, ids = take(self._service, self._source, files, self._known)
+            records, ids = take(self._service, self._gate, self._source, files, self._known)
             self.accepted += ids
             if len(ids) < len(records):
                 _log.info("recognised as inspected before: %d files", len(records) - len(ids))
@@ -186,7 +189,8 @@ class Watcher:
     def _settled(self) -> list[Settled]:
         self._agenda.release(self._clock())
         files: list[Settled] = []
-        while len(files) < _BATCH and sum(len(f.data or b"") for f in files) < _BATCH_BYTES:
+        most = min(_BATCH, self._gate.limits.max_backlog)
+        while len(files) < most and sum(len(f.data or b"") for f in files) < _BATCH_BYTES:
             if (entry := self._agenda.pop()) is None:
                 break
             path, arrival = entry

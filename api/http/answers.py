@@ -29,6 +29,8 @@ def binary(*media_types: str) -> dict[int | str, dict[str, Any]]:
 
 class Problem(BaseModel):
     detail: str = Field(description="The cause, in one line.")
+    code: str = Field(description="The kind of refusal, for a program to act on.")
+    data: dict[str, Any] = Field(description="The values behind it, which depend on the code.")
 
 
 class Region(BaseModel):

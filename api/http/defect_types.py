@@ -41,7 +41,7 @@ from .queries import (
     parameters_of,
 )
 from .starting import Start, Submit
-from .uploads import Incoming, upload_body
+from .uploads import UploadedFile, upload_body
 
 router = APIRouter(tags=["Defect types"])
 
@@ -103,14 +103,14 @@ async def learn_types(
     """Role `admin`. With no files, learn again from the last ones and the labelled samples."""
     checked_name(recipe, "the recipe's name")
 
-    def source(files: Sequence[Incoming]) -> TypeSource | None:
+    def source(files: Sequence[UploadedFile]) -> TypeSource | None:
         if not files:
             return None
         with unpacked(here, files) as folder:
             shown = partial(without_folder, folder)
             return store_type_source(here.service, recipe, folder, shown=shown)
 
-    def store(files: Sequence[Incoming]) -> Submit:
+    def store(files: Sequence[UploadedFile]) -> Submit:
         return partial(
             submit_type_learning,
             here.service,
@@ -138,7 +138,7 @@ async def classify(
     version = await here.read(get_version, recipe, query.version)
     await here.read(get_type_set, version)
 
-    def store(files: Sequence[Incoming]) -> Submit:
+    def store(files: Sequence[UploadedFile]) -> Submit:
         if not 1 <= len(files) <= MAX_CLASSIFIED:
             raise UsageError(f"send from 1 to {MAX_CLASSIFIED} crops, not {len(files)}")
         stored = [store_one(here, file) for file in files]

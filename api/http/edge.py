@@ -58,7 +58,8 @@ class Edge:
             if status:  # only a broken connection can now tell the client that it has a part
                 raise
             _log.exception("a request failed")
-            answer = Json({"detail": "internal error: the server's log has the cause"}, 500)
+            detail = "internal error: the server's log has the cause"
+            answer = Json({"detail": detail, "code": "internal", "data": {}}, 500)
             await answer(scope, receive, send_noted)
         finally:
             self._note(scope, status, time.perf_counter() - began_s)

@@ -1,6 +1,5 @@
-"""Every refusal as a status and one line: `{"detail": "…"}`."""
+"""Every refusal as a status and an `answers.Problem`."""
 
-import re
 from typing import Any
 
 from fastapi import FastAPI, Request
@@ -29,6 +28,7 @@ REFUSALS: dict[int | str, dict[str, Any]] = {
     status: {"model": Problem, "description": meaning} for status, meaning in _MEANINGS.items()
 }
 _MAX_DETAIL = 1000
+_CODES = {401: "unauthorized", 403: "forbidden", 404: "not_found", 408: "timeout", 413: "too_large"}
 
 
 def status_of(error: SparsightError) -> int:
@@ -37,10 +37,8 @@ def status_of(error: SparsightError) -> int:
 
 def public_message(error: SparsightError) -> str:
     """The error's line. An outage's names hosts and paths, which belong in the log alone."""
-    if isinstance(error, OutageError) and (
-        part := re.search("database|storage|broker", str(error))
-    ):
-        return f"the {part[0]} is unavailable"
+    if (cause := error.data.get("cause")) in ("database", "storage", "broker"):
+        return f"the {cause} is unavailable"
     return str(error)
 
 
@@ -62,9 +60,9 @@ def first_fault(errors: Any) -> str:
 
 
 async def _answer(request: Request, error: Exception) -> Json:
-    headers = None
+    headers, code, data = None, SparsightError.code, {}
     if isinstance(error, SparsightError):
-        status, detail = status_of(error), public_message(error)
+        status, detail, code, data = status_of(error), public_message(error), error.code, error.data
         if status == 503:
             headers = {"Retry-After": str(RETRY_AFTER_S)}
             request.state.cause = str(error)
@@ -72,6 +70,7 @@ async def _answer(request: Request, error: Exception) -> Json:
         status, detail = 422, first_fault(error.errors())
     elif isinstance(error, HTTPException):
         status, detail, headers = error.status_code, str(error.detail), error.headers
+        code = _CODES.get(status, code)
     else:
         status, detail = 400, "the request was cut short"
-    return Json({"detail": detail[:_MAX_DETAIL]}, status, headers)
+    return Json({"detail": detail[:_MAX_DETAIL], "code": code, "data": data}, status, headers)

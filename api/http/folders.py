@@ -4,7 +4,6 @@ import os
 import shutil
 import time
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -14,16 +13,14 @@ from typing import IO
 
 from ...models.errors import SparsightError, UsageError
 from ...models.imaging.datasets.annotations import ANNOTATION_SUFFIXES
-from ...models.imaging.datasets.folders import require_only_good
 from ...models.imaging.datasets.pairing import GOOD_FOLDERS, MASK_ENDING
-from ...models.imaging.files import find_images, is_junk_folder
+from ...models.imaging.files import is_junk_folder
 from ...models.store.errors import OutageError
 from ...models.store.files.storage import StoredFile
 from ...workers.ingest.disk import require_room
-from ...workers.ingest.files import store_files
 from ...workers.ingest.gate import TooLargeError
 from .context import Context
-from .uploads import Incoming
+from .uploads import ZIP_DAMAGE, UploadedFile
 
 FOLDER = "Zip files, or loose files whose names give their folders (`good/1.png`)."
 _PREFIX = "upload-"
@@ -33,7 +30,6 @@ _MAX_STEP_BYTES = 255
 _MAX_NAME_BYTES = 1024
 _BLOCK_BYTES = 1 << 20
 _UTF8_FLAG = 0x800
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OverflowError)
 
 
 class _Layout:
@@ -41,22 +37,22 @@ class _Layout:
         self._settings, self._folder, self._limits = here.service.settings, folder, here.limits
         self._files = self._bytes = 0
 
-    def add(self, incoming: Incoming) -> None:
-        incoming.file.seek(0)
-        zipped = incoming.file.read(4) in (b"PK\3\4", b"PK\5\6")
-        incoming.file.seek(0)
-        if not incoming.name and not zipped:
+    def add(self, file: UploadedFile) -> None:
+        file.seek(0)
+        zipped = file.read(4) in (b"PK\3\4", b"PK\5\6")
+        file.seek(0)
+        if not file.name and not zipped:
             raise UsageError("send a zip file as the body, or named files as multipart/form-data")
-        if zipped and (not incoming.name or incoming.name.lower().endswith(".zip")):
-            self._unzip(incoming)
+        if zipped and (not file.name or file.name.lower().endswith(".zip")):
+            self._unzip(file)
         else:
-            self._write(incoming.name, lambda: incoming.file)
+            self._write(file.name, lambda: file)
 
-    def _unzip(self, incoming: Incoming) -> None:
-        name = incoming.name or "the zip file"
-        incoming.require_few_members(self._limits.max_dataset_files)
+    def _unzip(self, file: UploadedFile) -> None:
+        name = file.name or "the zip file"
+        file.require_few_members(self._limits.max_dataset_files)
         try:
-            with zipfile.ZipFile(incoming.file) as archive:
+            with zipfile.ZipFile(file) as archive:
                 members = [member for member in archive.infolist() if not member.is_dir()]
                 self._check(len(members), sum(member.file_size for member in members))
                 for member in members:
@@ -64,12 +60,12 @@ class _Layout:
                     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                         raise UsageError(f"{name}: use a zip's ordinary compression (deflate)")
                     self._write(_member_name(member), partial(archive.open, member))
-        except (*_DAMAGE, OSError, NotImplementedError) as error:
+        except ZIP_DAMAGE as error:
             raise UsageError(f"{name} is damaged ({error})") from None
         except RuntimeError:
             raise UsageError(f"{name} is protected by a password") from None
 
-    def _write(self, name: str, open_source: Callable[[], IO[bytes]]) -> None:
+    def _write(self, name: str, open_source: Callable[[], IO[bytes] | UploadedFile]) -> None:
         if name.endswith(("/", "\\")):
             return
         *folders, last = _steps(name)
@@ -100,7 +96,7 @@ class _Layout:
 
 
 @contextmanager
-def unpacked(here: Context, files: Sequence[Incoming]) -> Iterator[Path]:
+def unpacked(here: Context, files: Sequence[UploadedFile]) -> Iterator[Path]:
     """A temporary folder with the files; errors raised inside the block do not name it.
 
     A zip of a folder, or a browser's upload of one, gives that folder's contents.
@@ -113,33 +109,23 @@ def unpacked(here: Context, files: Sequence[Incoming]) -> Iterator[Path]:
         folder = Path(scratch)
         try:
             layout = _Layout(here, folder)
-            for incoming in files:
-                layout.add(incoming)
+            for file in files:
+                layout.add(file)
             while _is_wrapped(folder):
                 folder = next(folder.iterdir())
             yield folder
         except SparsightError as error:
-            raise type(error)(without_folder(folder, str(error))) from error
+            error.args = (without_folder(folder, str(error)),)
+            raise
 
 
 def without_folder(folder: Path, text: str) -> str:
     return text.replace(f"{folder}{os.sep}", "").replace(str(folder), "the upload")
 
 
-def store_images(here: Context, files: Sequence[Incoming]) -> list[StoredFile]:
-    """Store the images among the files and zips, under their names in the upload."""
-    with unpacked(here, files) as folder:
-        paths = find_images([folder])
-        if not paths:
-            raise UsageError("the upload holds no file with an image's name, such as part.png")
-        require_only_good(folder)
-        stored = store_files(here.service, paths)
-        return [StoredFile(without_folder(folder, file.name), file.key) for file in stored]
-
-
-def store_one(here: Context, file: Incoming) -> StoredFile:
+def store_one(here: Context, file: UploadedFile) -> StoredFile:
     file.require_at_most(here.service.settings.max_image_mb)
-    return StoredFile(file.name or "upload", here.service.take_in(file.read()))
+    return StoredFile(file.name or "upload", here.service.take_in(file.content()))
 
 
 def _remove_abandoned(cache: Path) -> None:

@@ -8,11 +8,10 @@ from pydantic import Field, ValidationError
 from sqlalchemy import Connection
 
 from ...models.errors import UsageError
-from ...models.store.inspections.recording import Origin
+from ...models.store.inspections.recording import NewInspection, Origin
 from ...models.store.inspections.results import Result, get_results
 from ...models.store.recipes import Version
 from ...workers.examination import inspecting_version
-from ...workers.ingest.gate import Offer
 from . import answers
 from .access import ANYONE, LINE
 from .answers import Json
@@ -124,11 +123,11 @@ async def _accept(
             raise UsageError("the request holds several files: send them to …/inspections/batch")
         for file in upload.files:
             file.require_at_most(here.service.settings.max_image_mb)
-        request.state.ids = await here.run(here.gate.accept, version, _offers(upload, query), key)
+        request.state.ids = await here.run(here.gate.accept, version, _images(upload, query), key)
     return request.state.ids
 
 
-def _offers(upload: Upload, query: ImageQuery) -> list[Offer]:
+def _images(upload: Upload, query: ImageQuery) -> list[NewInspection]:
     shared = query.model_dump(include=set(Labels.model_fields), exclude_none=True)
     for name, values in upload.fields.items():
         if name in shared:
@@ -139,7 +138,7 @@ def _offers(upload: Upload, query: ImageQuery) -> list[Offer]:
             )
         if len(values) not in (1, len(upload.files)):
             raise UsageError(f"{name} is given {len(values)} times for {len(upload.files)} images")
-    offers = []
+    images = []
     for position, file in enumerate(upload.files):
         own = {name: values[position % len(values)] for name, values in upload.fields.items()}
         try:
@@ -147,8 +146,8 @@ def _offers(upload: Upload, query: ImageQuery) -> list[Offer]:
         except ValidationError as error:
             raise UsageError(first_fault(error.errors())) from None
         name, origin = labels.name or file.name or "upload", Origin(**labels.given(Origin))
-        offers.append(Offer(name=name, read=file.read, origin=origin))
-    return offers
+        images.append(NewInspection(name=name, read=file.content, origin=origin))
+    return images
 
 
 async def _verdicts(here: Context, ids: Sequence[int], wait_s: float) -> list[Result] | None:

@@ -1,6 +1,7 @@
 """Training, evaluation and tuning, each on an uploaded dataset."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from pydantic import Field
 
 from ...models.detection.options import Options
 from ...models.errors import UsageError
+from ...models.imaging.files import find_images
 from ...models.store.errors import NotFoundError
 from ...models.store.jobs.records import State, get_job
 from ...models.store.learning.tuning import list_rounds
@@ -17,18 +19,18 @@ from ...models.tuning.options import HELP, TuningOptions
 from ...workers.examination import inspecting_version
 from ...workers.ingest.datasets import StoredDataset, store_dataset
 from ...workers.jobs.evaluation import submit_evaluation
-from ...workers.jobs.training import submit_training
+from ...workers.jobs.training import prepare_training
 from ...workers.jobs.tuning.run import submit_tuning
 from ...workers.pictures.inspections import Picture
 from .access import ADMIN, OPERATOR
 from .answers import Json, binary
 from .context import Context, Here
-from .folders import FOLDER, store_images, store_one, unpacked, without_folder
+from .folders import FOLDER, store_one, unpacked, without_folder
 from .jobs import STARTS_A_JOB
 from .pictures import picture_response
 from .queries import NewVersion, OnVersion, RecipeName, RecordId, parameters_of
 from .starting import Start, Submit
-from .uploads import Incoming, upload_body
+from .uploads import UploadedFile, upload_body
 
 router = APIRouter(tags=["Learning"])
 
@@ -59,6 +61,7 @@ class Evaluation(OnVersion):
         raw="application/zip",
         files="Images, or zip files of them.",
         roi="Optional: one image that is bright where defects count.",
+        weights="Optional: the `.safetensors` file of a timm network, for `deep` and `auto`.",
     ),
     **STARTS_A_JOB,
 )
@@ -69,14 +72,26 @@ async def train(
     checked_name(recipe, "the recipe's name")
     options = Options.of(**query.given(Options))
 
-    def store(files: Sequence[Incoming]) -> Submit:
-        masks = [file for file in files if file.field == "roi"]
-        if len(masks) > 1:
-            raise UsageError("roi is one image")
-        images = store_images(here, [file for file in files if file.field != "roi"])
-        roi = store_one(here, masks[0]) if masks else None
-        how = {"roi": roi, "activate": query.activate, "note": query.note}
-        return partial(submit_training, here.service, recipe, images, options, **how)
+    def store(files: Sequence[UploadedFile]) -> Submit:
+        roi, weights = (_only(files, field) for field in ("roi", "weights"))
+        with (
+            unpacked(here, [file for file in files if file not in (roi, weights)]) as folder,
+            unpacked(here, [weights]) if weights else nullcontext() as beside,
+        ):
+            if not find_images([folder]):
+                raise UsageError("the upload holds no file with an image's name, such as part.png")
+            return prepare_training(
+                here.service,
+                recipe,
+                [folder],
+                options,
+                roi=roi and store_one(here, roi),
+                weights=beside and str(next(beside.glob("*.safetensors"), beside)),
+                download=False,  # no request makes the server call an address
+                activate=query.activate,
+                note=query.note,
+                shown=partial(without_folder, folder),
+            )
 
     return await start.on_upload(query, store)
 
@@ -90,7 +105,7 @@ async def evaluate(
     """Role `admin`. Measure a version on labelled images. It stores no inspections."""
     version = await here.run(inspecting_version, here.service, recipe, query.version)
 
-    def store(files: Sequence[Incoming]) -> Submit:
+    def store(files: Sequence[UploadedFile]) -> Submit:
         dataset = _store_dataset(here, files)
         return partial(submit_evaluation, here.service, version, dataset, beta=query.beta)
 
@@ -107,7 +122,7 @@ async def tune(
     options = TuningOptions.of(**query.given(TuningOptions))
     version = await here.run(inspecting_version, here.service, recipe, query.version)
 
-    def store(files: Sequence[Incoming]) -> Submit:
+    def store(files: Sequence[UploadedFile]) -> Submit:
         dataset = _store_dataset(here, files)
         return partial(
             submit_tuning, here.service, recipe, dataset, options, version=version.number
@@ -142,6 +157,13 @@ def evaluation_sheet(here: Here, id: RecordId) -> Response:
     return picture_response(Picture(here.service.storage.get(key)))
 
 
-def _store_dataset(here: Context, files: Sequence[Incoming]) -> StoredDataset:
+def _only(files: Sequence[UploadedFile], field: str) -> UploadedFile | None:
+    found = [file for file in files if file.field == field]
+    if len(found) > 1:
+        raise UsageError(f"{field} is one file")
+    return found[0] if found else None
+
+
+def _store_dataset(here: Context, files: Sequence[UploadedFile]) -> StoredDataset:
     with unpacked(here, files) as folder:
         return store_dataset(here.service, folder, shown=partial(without_folder, folder))

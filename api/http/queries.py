@@ -128,8 +128,9 @@ async def refuse_repeats(request: Request) -> None:
 def parameters_of(kind: type, base: Any, help: Mapping[str, str] | None = None) -> Any:
     """`base` with an optional parameter for each field of the dataclass `kind`."""
     hints = get_type_hints(kind)
+    texts = help or {each.name: each.metadata.get("help") for each in dataclasses.fields(kind)}
     fields: dict[str, Any] = {
-        each.name: (hints[each.name] | None, Field(None, description=(help or {}).get(each.name)))
+        each.name: (hints[each.name] | None, Field(None, description=texts.get(each.name)))
         for each in dataclasses.fields(kind)
     }
     return create_model(f"{kind.__name__}Parameters", __base__=base, **fields)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from tempfile import TemporaryFile
-from typing import Annotated, Any
+from typing import Annotated, Any, BinaryIO, cast
 from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Request
@@ -160,7 +160,11 @@ async def import_version(
             raise UsageError("send one exported file, and options in the query string")
         upload.files[0].require_few_members(here.limits.max_dataset_files)
         version = await run_in_threadpool(
-            import_recipe, here.service, upload.files[0].file, name=recipe, activate=query.activate
+            import_recipe,
+            here.service,
+            cast(BinaryIO, upload.files[0]),
+            name=recipe,
+            activate=query.activate,
         )
     return Json(version.to_json(), 201)
 

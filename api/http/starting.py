@@ -16,7 +16,7 @@ from .answers import Json
 from .context import Here
 from .jobs import job_answer
 from .queries import IdempotencyKey, Waiting
-from .uploads import Incoming, receive_dataset
+from .uploads import UploadedFile, receive_dataset
 
 Submit = Callable[[], int]
 """Queues a job, in milliseconds, and returns its id."""
@@ -33,7 +33,7 @@ class _Starter:
         return await job_answer(self.here, job_id, query.wait)
 
     async def on_upload(
-        self, query: Waiting, store: Callable[[Sequence[Incoming]], Submit]
+        self, query: Waiting, store: Callable[[Sequence[UploadedFile]], Submit]
     ) -> Json:
         """`store(files)` puts the upload into storage."""
         async with receive_dataset(self.request) as upload:
@@ -43,7 +43,9 @@ class _Starter:
             job_id = await run_in_threadpool(self._once, submit, [query], upload.files)
         return await job_answer(self.here, job_id, query.wait)
 
-    def _once(self, submit: Submit, asked: Sequence[BaseModel], files: Sequence[Incoming]) -> int:
+    def _once(
+        self, submit: Submit, asked: Sequence[BaseModel], files: Sequence[UploadedFile]
+    ) -> int:
         if self.idempotency_key is None:
             return submit()
         described = [self.request.scope["path"], *(a.model_dump(exclude={"wait"}) for a in asked)]

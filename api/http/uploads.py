@@ -1,14 +1,18 @@
-"""Read a request's files into one spool, so that neither memory nor open files grow with them."""
+"""Read a request's files into one spool, so that neither memory nor open files grow with them.
+
+Starlette's form parser keeps a spool for each file, and a dataset may have 20,000.
+"""
 
 import asyncio
 import hashlib
 import io
 import zipfile
+import zlib
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from tempfile import TemporaryFile
+from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from fastapi import HTTPException, Request
@@ -28,48 +32,28 @@ _MAX_TEXT_BYTES = 4096
 _FIELDS_PER_FILE = 8
 _STALL_S = 60
 _ZIP_ENTRY_BYTES = 1024
-_SINGLE_FILES = ("image", "roi", "file")
+_SINGLE_FILES = ("image", "roi", "weights", "file")
+ZIP_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    ValueError,
+    OverflowError,
+    OSError,
+    NotImplementedError,
+)
 
 
-class _Spool:
-    """Bytes that stay in memory if they are few, and otherwise go to a temporary file."""
+class UploadedFile(io.RawIOBase):
+    """A stretch of a request's spool. Its files share that, so read them from one thread.
 
-    def __init__(self, settings: Settings) -> None:
-        self.file: IO[bytes] = io.BytesIO()
-        self.size = self.held = 0
-        self._settings = settings
-        self._pieces: list[bytes] = []
+    `name` is as the client gave it: text, never to be used as a path.
+    """
 
-    def add(self, piece: bytes) -> None:
-        self._pieces.append(piece)
-        self.size += len(piece)
-        self.held += len(piece)
-
-    def spill(self) -> None:
-        require_room(self._settings)
-        if isinstance(self.file, io.BytesIO):
-            self.file = TemporaryFile(dir=self._settings.folder("cache"))  # noqa: SIM115
-        self.file.writelines(self._pieces)
-        self.file.flush()
-        self._pieces, self.held = [], 0
-
-    async def settle(self, *, last: bool = False) -> None:
-        if self.size <= _IN_MEMORY_BYTES:
-            if last:  # the one copy of a usual image: reading all of it shares these bytes
-                self.file, self._pieces = io.BytesIO(b"".join(self._pieces)), []
-        elif last or self.held > _IN_MEMORY_BYTES:
-            await asyncio.to_thread(self.spill)
-
-    def close(self) -> None:
-        with suppress(OSError):  # a full disk, which `spill` has reported
-            self.file.close()
-
-
-class _Stretch(io.RawIOBase):
-    """A stretch of the spool, as a file of its own."""
-
-    def __init__(self, spool: _Spool, start: int, size: int) -> None:
-        self._spool, self._start, self._size, self._at = spool, start, size, 0
+    def __init__(self, field: str, name: str, spool: IO[bytes], start: int, size: int) -> None:
+        self.field, self.name, self.size = field, name, size
+        self._spool, self._start, self._at = spool, start, 0
+        self._max_members: int | None = None
 
     def readable(self) -> bool:
         return True
@@ -78,40 +62,30 @@ class _Stretch(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        at = (0, self._at, self._size)[whence] + offset
+        at = (0, self._at, self.size)[whence] + offset
         if at < 0:
             raise OSError("a position before the start of the file")
         self._at = at
         return at
 
     def read(self, size: int | None = -1) -> bytes:
-        left = self._size - self._at
-        if left <= 0:
-            return b""
-        self._spool.file.seek(self._start + self._at)
-        data = self._spool.file.read(left if size is None or size < 0 else min(size, left))
-        self._at += len(data)
-        return data
+        left = max(0, self.size - self._at)
+        size = left if size is None or size < 0 else min(size, left)
+        # A zip's directory is read in one piece, which stops short of the record that ends it.
+        if self._max_members and self._max_members * _ZIP_ENTRY_BYTES < size < left:
+            raise TooLargeError(f"a dataset may hold at most {self._max_members} files")
+        self._spool.seek(self._start + min(self._at, self.size))
+        self._at += size
+        return self._spool.read(size)
 
-
-@dataclass(frozen=True)
-class Incoming:
-    """An uploaded file. Those of one request share a spool, so read them from one thread."""
-
-    field: str
-    name: str
-    """As the client gave it: text, never to be used as a path."""
-    size: int
-    file: Any
-
-    def read(self) -> bytes:
-        self.file.seek(0)
-        return self.file.read()
+    def content(self) -> bytes:
+        self.seek(0)
+        return self.read()
 
     def digest(self) -> str:
+        self.seek(0)
         digest = hashlib.sha256()
-        self.file.seek(0)
-        while block := self.file.read(1 << 20):
+        while block := self.read(1 << 20):
             digest.update(block)
         return digest.hexdigest()
 
@@ -121,52 +95,67 @@ class Incoming:
 
     def require_few_members(self, max_files: int) -> None:
         """Call it before opening a zip, which loads its whole directory at ten times the size."""
-        with suppress(zipfile.BadZipFile, OSError):  # whoever opens it reports the damage
-            end = zipfile._EndRecData(self.file)  # pyright: ignore[reportAttributeAccessIssue]
-            if end and end[zipfile._ECD_SIZE] > max_files * _ZIP_ENTRY_BYTES:  # pyright: ignore[reportAttributeAccessIssue]
-                raise TooLargeError(f"a dataset may hold at most {max_files} files")
+        self._max_members = max_files
+        try:
+            # Whoever opens it next reports any damage.
+            with suppress(*ZIP_DAMAGE):
+                zipfile.ZipFile(self).close()
+        finally:
+            self._max_members = None
 
 
 @dataclass
 class Upload:
-    files: list[Incoming] = field(default_factory=list)
+    files: list[UploadedFile] = field(default_factory=list)
     fields: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
 
 class _Reader:
     """Sorts a body into files and fields."""
 
-    def __init__(self, spool: _Spool, max_files: int) -> None:
+    def __init__(self, spool: IO[bytes], settings: Settings, max_files: int) -> None:
         self.upload = Upload()
         self.complete = False
-        self.spool, self._max_files = spool, max_files
-        self._parts = 0
+        self._spool, self._settings, self._max_files = spool, settings, max_files
+        self._pieces: list[bytes] = []
+        self._parts = self._size = self._written = 0
         self.begin_part()
 
     def begin_part(self) -> None:
-        self._start, self._field, self._name = self.spool.size, "", ""
+        self._start, self._field, self._name = self._size, "", ""
         self._header, self._text, self._is_file = b"", b"", True
         self._disposition = b""
 
     def add(self, data: bytes, start: int = 0, end: int | None = None) -> None:
         piece = data[start:end]
         if self._is_file:
-            self.spool.add(piece)
+            self._pieces.append(piece)
+            self._size += len(piece)
         else:
             self._add_text(piece)
 
     def end_part(self) -> None:
-        size = self.spool.size - self._start
+        size = self._size - self._start
         if not self._is_file:
             self.upload.fields[self._field].append(decoded_text(self._text))
         elif size or self._name:  # a form sends neither for a file input left blank
-            file = _Stretch(self.spool, self._start, size)
-            self.upload.files.append(Incoming(self._field, self._name, size, file))
+            file = UploadedFile(self._field, self._name, self._spool, self._start, size)
+            self.upload.files.append(file)
         self._parts += 1
         if len(self.upload.files) > self._max_files:
             raise TooLargeError(f"this request may hold at most {self._max_files} files")
         if self._parts > _FIELDS_PER_FILE * (self._max_files + 4):
             raise TooLargeError("this request holds too many fields")
+
+    async def flush(self, *, last: bool = False) -> None:
+        """Write to the spool in large steps, and off the event loop once it is on the disk."""
+        if not last and self._size - self._written <= _IN_MEMORY_BYTES:
+            return
+        pieces, self._pieces, self._written = self._pieces, [], self._size
+        if self._size <= _IN_MEMORY_BYTES:
+            return self._spool.writelines(pieces)
+        require_room(self._settings)
+        await asyncio.to_thread(lambda: (self._spool.writelines(pieces), self._spool.flush()))
 
     def parser(self, boundary: bytes) -> MultipartParser:
         return MultipartParser(
@@ -220,24 +209,29 @@ async def receive(request: Request, *, limit_mb: int, max_files: int) -> AsyncIt
         raise UsageError("send the body without a Content-Encoding")
     require_room(settings, announced)
     if here.uploads >= here.limits.max_uploads:
-        raise OutageError(f"{here.uploads} uploads are under way (SPARSIGHT_MAX_UPLOADS)")
+        raise OutageError(
+            f"{here.uploads} uploads are under way (SPARSIGHT_MAX_UPLOADS)", cause="uploads"
+        )
+    cache = str(settings.folder("cache"))
+    spool = SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=cache)  # noqa: SIM115
     here.uploads += 1
     try:
-        with closing(_Spool(settings)) as spool:
-            reader = _Reader(spool, max_files)
-            try:
-                await _read(request, reader, limit_mb * 10**6, too_large)
-            except TimeoutError:
-                raise HTTPException(408, f"no data arrived for {_STALL_S} s") from None
-            except OSError as error:
-                raise OutageError(f"the upload cannot be kept: {error.strerror}") from error
-            except FormParserError as error:
-                raise HTTPException(400, f"the multipart body is damaged: {error}") from None
-            # A form also sends the fields that were left blank.
-            fields = {name: texts for name, texts in reader.upload.fields.items() if any(texts)}
-            yield Upload(reader.upload.files, defaultdict(list, fields))
+        reader = _Reader(spool, settings, max_files)
+        try:
+            await _read(request, reader, limit_mb * 10**6, too_large)
+        except TimeoutError:
+            raise HTTPException(408, f"no data arrived for {_STALL_S} s") from None
+        except OSError as error:
+            raise OutageError(f"the upload cannot be kept: {error.strerror}") from error
+        except FormParserError as error:
+            raise HTTPException(400, f"the multipart body is damaged: {error}") from None
+        # A form also sends the fields that were left blank.
+        fields = {name: texts for name, texts in reader.upload.fields.items() if any(texts)}
+        yield Upload(reader.upload.files, defaultdict(list, fields))
     finally:
         here.uploads -= 1
+        with suppress(OSError):  # a full disk, which `flush` has reported
+            spool.close()
 
 
 def receive_dataset(request: Request) -> AbstractAsyncContextManager[Upload]:
@@ -276,10 +270,10 @@ async def _read(request: Request, reader: _Reader, max_bytes: int, too_large: Ex
             if received > max_bytes:
                 raise too_large
             (parser.write if parser else reader.add)(chunk)
-            await reader.spool.settle()
+            await reader.flush()
             stall.reschedule(loop.time() + _STALL_S)
     if parser is None:
         reader.end_part()
     elif not reader.complete:
         raise FormParserError("it ends before its last boundary")
-    await reader.spool.settle(last=True)
+    await reader.flush(last=True)

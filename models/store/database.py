@@ -102,7 +102,9 @@ class Database:
         with ExitStack() as held:
             if self._lock_path is not None:
                 if not self._thread_turn.acquire(timeout=_WAIT_S):
-                    raise OutageError(f"the database {self.name} stayed locked for {_WAIT_S} s")
+                    raise OutageError(
+                        f"the database {self.name} stayed locked for {_WAIT_S} s", cause="database"
+                    )
                 held.callback(self._thread_turn.release)
                 try:
                     # A `FileLock` would cost as much as the transaction.
@@ -114,7 +116,9 @@ class Database:
                             raise TimeoutError(f"another process held it for {_WAIT_S} s")
                         time.sleep(0.001)
                 except OSError as error:
-                    raise OutageError(f"cannot lock the database {self.name}: {error}") from error
+                    raise OutageError(
+                        f"cannot lock the database {self.name}: {error}", cause="database"
+                    ) from error
                 held.callback(unlock_descriptor, handle)
             yield
 
@@ -126,7 +130,9 @@ class Database:
             if not _is_outage(error):
                 raise
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-            raise OutageError(f"the database {self.name} is unavailable: {cause}") from error
+            raise OutageError(
+                f"the database {self.name} is unavailable: {cause}", cause="database"
+            ) from error
 
     def _migrate(self) -> None:
         with self.read() as connection:

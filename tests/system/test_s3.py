@@ -6,7 +6,7 @@ import pytest
 from sparsight.models.detection.records import Verdict
 from sparsight.models.store.errors import NotFoundError
 from sparsight.models.store.files import trash
-from sparsight.models.store.inspections.recording import Frame
+from sparsight.models.store.inspections.recording import NewInspection
 from sparsight.models.store.retention import RetentionRule, set_rule
 from sparsight.workers.ingest.accepting import submit_inspections, wait_for_results
 from sparsight.workers.maintenance.backup import back_up, restore
@@ -67,7 +67,7 @@ def test_retention_spares_an_identical_image_on_its_way_in(
     rules(0)
     assert apply_retention(service).files_waiting == 2
     rules(None)
-    ids = submit_inspections(service, version, [Frame(name="twin", key=twin.image_key)])
+    ids = submit_inspections(service, version, [NewInspection(name="twin", key=twin.image_key)])
     assert wait_for_results(service, ids)[0].score == twin.score
 
     monkeypatch.setattr(trash, "STORED_GRACE_S", 0.0)

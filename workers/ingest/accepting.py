@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from ...models.store.inspections import recording
-from ...models.store.inspections.recording import Frame
+from ...models.store.inspections.recording import NewInspection
 from ...models.store.inspections.results import Result, get_results
 from ...models.store.jobs.records import NewJob, open_among
 from ...models.store.recipes import Version
@@ -19,20 +19,20 @@ _LEAST_BUNDLES = 4
 
 
 def submit_inspections(
-    service: Service, version: Version, frames: Sequence[Frame], *, overlays: bool = False
+    service: Service, version: Version, images: Sequence[NewInspection], *, overlays: bool = False
 ) -> list[int]:
-    """Accept all the frames in one transaction, or none, and return their ids in order.
+    """Accept all the images in one transaction, or none, and return their ids in order.
 
     With `overlays`, workers also draw and store each result's picture.
     """
     with service.submitting() as transaction:
-        return add_frames(transaction, version, frames, overlays=overlays)
+        return queue_inspections(transaction, version, images, overlays=overlays)
 
 
-def add_frames(
+def queue_inspections(
     transaction: JobTransaction,
     version: Version,
-    frames: Sequence[Frame],
+    images: Sequence[NewInspection],
     *,
     overlays: bool = False,
 ) -> list[int]:
@@ -40,17 +40,17 @@ def add_frames(
     jobs = [
         NewJob(
             "inspect",
-            {"name": frame.name, "key": frame.key, "error": frame.error, "overlay": overlays},
+            {"name": image.name, "key": image.key, "error": image.error, "overlay": overlays},
             recipe=version.recipe,
             version_id=version.id,
         )
-        for frame in frames
+        for image in images
     ]
     ids = transaction.add(jobs)
-    transaction.files += (frame.key for frame in frames if frame.key)
+    transaction.files += (image.key for image in images if image.key)
     pixels = (version.contents.width or 1) * (version.contents.height or 1)
-    transaction.bundle = max(1, min(_BUNDLE_PIXELS // pixels, len(frames) // _LEAST_BUNDLES))
-    recording.add_inspections(transaction.connection, version, dict(zip(ids, frames, strict=True)))
+    transaction.bundle = max(1, min(_BUNDLE_PIXELS // pixels, len(images) // _LEAST_BUNDLES))
+    recording.add_inspections(transaction.connection, version, dict(zip(ids, images, strict=True)))
     return ids
 
 

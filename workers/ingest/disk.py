@@ -86,7 +86,8 @@ def require_room(settings: Settings, incoming_bytes: int = 0) -> None:
     state = disk_state(settings)
     if state.free_bytes - incoming_bytes < settings.min_free_mb * _MB:
         raise OutageError(
-            f"the disk is full: {settings.min_free_mb} MB must stay free (SPARSIGHT_MIN_FREE_MB)"
+            f"the disk is full: {settings.min_free_mb} MB must stay free (SPARSIGHT_MIN_FREE_MB)",
+            cause="disk",
         )
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ...models.errors import ImageError
 from ...models.store.errors import OutageError
-from ...models.store.inspections.recording import Frame, Origin
+from ...models.store.inspections.recording import NewInspection, Origin
 from ...models.store.inspections.results import Result
 from ...models.store.jobs import presence
 from ...models.store.recipes import Version
@@ -25,12 +25,12 @@ _AHEAD_PER_SLOT = 16
 """Two bundles of small images."""
 
 
-def frame_of_file(service: Service, path: Path, origin: Origin) -> Frame:
-    """A file that cannot be read is a frame too, so that it ends as an `error` result."""
+def _stored(service: Service, path: Path, origin: Origin) -> NewInspection:
+    """A file that cannot be read is handed in too, so that it ends as an `error` result."""
     try:
-        return Frame(name=str(path), key=store_file(service, path).key, origin=origin)
+        return NewInspection(name=str(path), key=store_file(service, path).key, origin=origin)
     except ImageError as error:
-        return Frame(name=str(path), error=str(error), origin=origin)
+        return NewInspection(name=str(path), error=str(error), origin=origin)
 
 
 def inspect_files(
@@ -75,7 +75,7 @@ class _Feeder:
         self.pending: deque[int] = deque()
         self.failure: Exception | None = None
         self._service = service
-        self._frame = partial(frame_of_file, service, origin=origin)
+        self._store = partial(_stored, service, origin=origin)
         self._submit = partial(submit_inspections, service, version, overlays=overlays)
         self._changed = threading.Condition()
         self._stopped = False
@@ -84,10 +84,10 @@ class _Feeder:
         try:
             with ThreadPoolExecutor(COPY_THREADS) as pool:
                 for start in range(0, len(paths), _BATCH):
-                    frames = list(pool.map(self._frame, paths[start : start + _BATCH]))
+                    images = list(pool.map(self._store, paths[start : start + _BATCH]))
                     if not self._wait_for_room():
                         return
-                    ids = self._submit(frames)
+                    ids = self._submit(images)
                     with self._changed:
                         self.pending += ids
                         self._changed.notify_all()

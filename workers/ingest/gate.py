@@ -1,12 +1,11 @@
 """Take images from a client only while there is room for them. What is refused is not accepted."""
 
-import hashlib
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import replace
 
 from pydantic import Field
 from sqlalchemy.exc import IntegrityError
@@ -14,7 +13,7 @@ from sqlalchemy.exc import IntegrityError
 from ...models.errors import UsageError
 from ...models.settings import Environment
 from ...models.store.errors import ConflictError, OutageError
-from ...models.store.inspections.recording import Frame, Origin, already_accepted
+from ...models.store.inspections.recording import NewInspection, already_accepted
 from ...models.store.inspections.results import get_results
 from ...models.store.names import checked_name
 from ...models.store.recipes import Version
@@ -45,14 +44,7 @@ class Limits(Environment):
 class TooLargeError(UsageError):
     """A request past a stated limit. Sending it again will not help."""
 
-
-@dataclass(frozen=True, kw_only=True)
-class Offer:
-    """An image that a client wants inspected. It is read only if it is to be stored."""
-
-    name: str
-    read: Callable[[], bytes]
-    origin: Origin = field(default_factory=Origin)
+    code = "too_large"
 
 
 class Gate:
@@ -60,7 +52,7 @@ class Gate:
 
     def __init__(self, service: Service, limits: Limits) -> None:
         self._service = service
-        self._limits = limits
+        self.limits = limits
         self._lock = threading.Lock()
         self._waiting = 0
         self._entering = 0
@@ -68,38 +60,39 @@ class Gate:
 
     def check(self) -> None:
         """Raise OutageError if even one image would be refused just now."""
-        with self._places(1, keep=False):
+        with self.admitting(1, keep=False):
             pass
 
     def accept(
-        self, version: Version, offers: Sequence[Offer], key: str | None = None
+        self, version: Version, images: Sequence[NewInspection], key: str | None = None
     ) -> list[int]:
         """Accept all the images or none. A resend under `key` gets its ids, however full we are."""
-        if len(offers) > (most := min(self._limits.max_batch, self._limits.max_backlog)):
+        if len(images) > (most := min(self.limits.max_batch, self.limits.max_backlog)):
             raise TooLargeError(f"a batch holds at most {most} images (SPARSIGHT_MAX_BATCH)")
         # One more than there are images, to notice that the first request had more.
-        keys = [] if key is None else _keys(key, len(offers) + 1)
-        if keys and (earlier := self._earlier(version, offers, keys)):
+        keys = [] if key is None else _keys(key, len(images) + 1)
+        if keys and (earlier := self._earlier(version, images, keys)):
             return earlier
-        with self._places(len(offers), keep=True):
-            frames = [
-                Frame(
-                    name=offer.name,
-                    key=self._service.take_in(offer.read()),
-                    origin=offer.origin,
+        with self.admitting(len(images)):
+            stored = [
+                replace(
+                    image,
+                    key=self._service.take_in(image.read()) if image.read else image.key,
                     idempotency_key=keys[position] if keys else None,
                 )
-                for position, offer in enumerate(offers)
+                for position, image in enumerate(images)
             ]
             try:
-                return submit_inspections(self._service, version, frames)
+                return submit_inspections(self._service, version, stored)
             except IntegrityError:
                 # A request with the same key has committed in the meantime.
-                if earlier := self._earlier(version, offers, keys):
+                if earlier := self._earlier(version, images, keys):
                     return earlier
                 raise
 
-    def _earlier(self, version: Version, offers: Sequence[Offer], keys: list[str]) -> list[int]:
+    def _earlier(
+        self, version: Version, images: Sequence[NewInspection], keys: list[str]
+    ) -> list[int]:
         with self._service.database.read() as connection:
             known = already_accepted(connection, version.recipe_id, keys)
             if not known:
@@ -107,21 +100,21 @@ class Gate:
             accepted = [known[key] for key in keys if key in known]
             results = get_results(connection, [each.id for each in accepted])
         used = f"the idempotency key {keys[0]!r} was used for"
-        if len(accepted) != len(offers):
+        if len(accepted) != len(images):
             raise ConflictError(f"{used} another number of images")
-        for offer, each, result in zip(offers, accepted, results, strict=True):
-            if hashlib.sha256(offer.read()).hexdigest() != each.content_hash:
+        for image, each, result in zip(images, accepted, results, strict=True):
+            if image.content_hash != each.content_hash:
                 raise ConflictError(f"{used} another image")
-            for name, value in vars(offer.origin).items():
+            for name, value in vars(image.origin).items():
                 if value != getattr(result.origin, name):
                     raise ConflictError(f"{used} an image with another {name}")
         return [each.id for each in accepted]
 
     @contextmanager
-    def _places(self, count: int, *, keep: bool) -> Iterator[None]:
-        """Hold places in the backlog while their images are stored."""
-        service, most = self._service, self._limits.max_backlog
-        require_room(service.settings)
+    def admitting(self, count: int, *, size_bytes: int = 0, keep: bool = True) -> Iterator[None]:
+        """Hold places in the backlog while their images are stored, or raise OutageError."""
+        service, most = self._service, self.limits.max_backlog
+        require_room(service.settings, size_bytes)
         with self._lock:
             stale = time.monotonic() - self._counted_s > _RECOUNT_AFTER_S
             if stale or self._waiting + self._entering + count > most:
@@ -132,7 +125,8 @@ class Gate:
             if self._waiting + self._entering + count > most:
                 raise OutageError(
                     f"the backlog is full: {self._waiting + self._entering} images wait, and the "
-                    f"most is {most} (SPARSIGHT_MAX_BACKLOG)"
+                    f"most is {most} (SPARSIGHT_MAX_BACKLOG)",
+                    cause="backlog",
                 )
             self._entering += count
         try:

@@ -11,11 +11,11 @@ from pathlib import Path
 from ...models.errors import SparsightError
 from ...models.imaging.decoding import encode_image
 from ...models.imaging.simulator import DEFECT_TYPES, SimulatedPart
-from ...models.store.inspections.recording import Origin
+from ...models.store.inspections.recording import NewInspection, Origin
 from ...models.store.tables.base import utc_now
 from ..examination import inspecting_version
 from ..service import Service
-from .gate import Gate, Limits, Offer
+from .gate import Gate, Limits
 
 _FIRST_NEW_PART = 10_000
 """Far past the numbers of the parts that were learned from."""
@@ -49,7 +49,7 @@ def running_line(service: Service, recipe: str, part: SimulatedPart) -> Iterator
             if stopping.wait(_PERIOD_S if number >= _HEAD_START else 0):
                 return
             try:
-                gate.accept(inspecting_version(service, recipe), [_offer(part, run, number)])
+                gate.accept(inspecting_version(service, recipe), [_next_part(part, run, number)])
             except SparsightError as error:
                 _log.warning("the simulated line skipped a part: %s", error)
 
@@ -62,14 +62,14 @@ def running_line(service: Service, recipe: str, part: SimulatedPart) -> Iterator
         thread.join()
 
 
-def _offer(part: SimulatedPart, run: str, number: int) -> Offer:
+def _next_part(part: SimulatedPart, run: str, number: int) -> NewInspection:
     index = _FIRST_NEW_PART + number % _DISTINCT_PARTS
     chance, line = random.Random(index), "AB"[number % 2]
     defect = None
     if chance.random() < _DEFECT_RATES[line]:
         [defect] = chance.choices(DEFECT_TYPES, range(len(DEFECT_TYPES), 0, -1))
     name = f"SIM-{run}-{number + 1:05}"
-    return Offer(
+    return NewInspection(
         name=f"{name}.png",
         read=lambda: encode_image(part.render(index, defect).image),
         origin=Origin(part_id=name, lot=f"{run}-{number // _LOT_SIZE + 1}", line=line),

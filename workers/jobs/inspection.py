@@ -9,7 +9,6 @@ from ...models.store import outbox
 from ...models.store.errors import ConflictError
 from ...models.store.files.storage import StoredFile
 from ...models.store.inspections import recording
-from ...models.store.inspections.recording import Finding
 from ...models.store.jobs.records import Job
 from ..examination import examine
 from ..queue.attempt import Attempt
@@ -32,16 +31,16 @@ def _inspect(attempt: Attempt[Service]) -> Done:
         from ...models.imaging.decoding import encode_image
 
         overlay_key = service.storage.put(encode_image(examined.overlay()), "pictures")
-    finding = Finding(
-        inspection=examined.inspection,
-        height=examined.image.shape[0],
-        width=examined.image.shape[1],
-        evidence=examined.evidence,
-        overlay_key=overlay_key,
-    )
 
     def write(connection: Connection) -> None:
-        recording.record_finding(connection, job.id, finding)
+        recording.record_result(
+            connection,
+            job.id,
+            examined.inspection,
+            shape=examined.image.shape,
+            evidence=examined.evidence,
+            overlay_key=overlay_key,
+        )
         outbox.enqueue(connection, job.id)
 
     return Done(write=write)

@@ -2,18 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection
 
 from ...models.detection.options import Method, Options
 from ...models.errors import UsageError
+from ...models.imaging.datasets.folders import require_only_good
 from ...models.store.files.storage import StoredFile
 from ...models.store.jobs.records import NewJob
 from ...models.store.names import checked_name
-from ...models.store.recipes import Contents, Version, active_version, add_version, list_versions
+from ...models.store.recipes import (
+    Contents,
+    Version,
+    active_version,
+    add_version,
+    list_versions,
+    training_images,
+)
 from ..activation import objection
 from ..examination import load_image
+from ..ingest.files import images_under, store_files
 from ..queue.attempt import Attempt
 from ..queue.kinds import Done, Kind, Queue
 from ..service import Service
@@ -29,34 +40,52 @@ _AHEAD = 2
 """Decoding a PNG takes up to twice as long as the first look at it."""
 
 
-def store_network(
-    service: Service, recipe: str, method: Method, weights: str | None = None
-) -> str | None:
-    """Fetch weights on the submitter's host, as workers may be offline. None if none are needed."""
-    if weights is not None and method not in _MAY_BE_DEEP:
-        raise UsageError(f"weights are for the methods deep and auto, not {method}")
-    if weights is None and (method is not Method.DEEP or _deep_version(service, recipe)):
-        return None
-    from ...models.detection.network import DEFAULT_WEIGHTS, Network
+def prepare_training(
+    service: Service,
+    recipe: str,
+    paths: Sequence[Path],
+    options: Options,
+    *,
+    roi: StoredFile | None = None,
+    weights: str | None = None,
+    download: bool = True,
+    activate: bool = True,
+    note: str | None = None,
+    progress: Callable[[float], object] | None = None,
+    shown: Callable[[str], str] = str,
+) -> Callable[[], int]:
+    """Check and store all that a training needs, and return the quick call that queues it.
 
-    return service.storage.put_saved(Network.fetch(weights or DEFAULT_WEIGHTS).save)
+    Args:
+        paths: folders or files of good parts.
+        weights: as for `Network.fetch`; by default the recipe's own.
+        download: fetch the default weights on this host if the method cannot do without them,
+            since workers may be offline. Otherwise that is left to the worker.
+        shown: rewrites names, as to leave out the folder of an unpacked upload.
+    """
+    checked_name(recipe, "the recipe's name")
+    found = images_under(paths)
+    for path in paths:
+        require_only_good(path)
+    network_key = _store_network(service, recipe, options.method, weights, download)
+    stored = store_files(service, found, progress)
+    # A mask that is kept beside the images is not one of them.
+    images = [StoredFile(shown(f.name), f.key) for f in stored if roi is None or f.key != roi.key]
+    how = {"roi": roi, "network_key": network_key, "activate": activate, "note": note}
+    return partial(submit_training, service, recipe, images, options, **how)
 
 
-def network_of(service: Service, version: Version | None) -> "Network | None":
-    """A deep version's weights, to train again with the same ones and no download."""
-    return service.loader.detector(version).network if version and _is_deep(version) else None
-
-
-def _deep_version(service: Service, recipe: str) -> Version | None:
-    """The active version if it holds weights, else the latest that does."""
+def prepare_retraining(
+    service: Service, version: Version, *, roi: StoredFile, activate: bool = True, note: str
+) -> Callable[[], int]:
+    """`prepare_training` with a version's own images, options and weights."""
     with service.database.read() as connection:
-        active = active_version(connection, recipe)
-        versions = [active, *reversed(list_versions(connection, recipe))] if active else []
-    return next(filter(_is_deep, versions), None)
-
-
-def _is_deep(version: Version | None) -> bool:
-    return version is not None and (version.contents.options or {}).get("method") == Method.DEEP
+        images = training_images(connection, version.id)
+    network = service.loader.detector(version).network
+    network_key = network and service.storage.put_saved(network.save)
+    options = Options.of(**version.contents.options or {})
+    how = {"roi": roi, "network_key": network_key, "activate": activate, "note": note}
+    return partial(submit_training, service, version.recipe, images, options, **how)
 
 
 def submit_training(
@@ -131,12 +160,34 @@ def store_detector(
     }
 
 
+def _store_network(
+    service: Service, recipe: str, method: Method, weights: str | None, download: bool
+) -> str | None:
+    if weights is None:
+        if not download or method is not Method.DEEP or _deep_version(service, recipe):
+            return None
+    elif method not in _MAY_BE_DEEP:
+        raise UsageError(f"weights are for the methods deep and auto, not {method}")
+    from ...models.detection.network import DEFAULT_WEIGHTS, Network
+
+    return service.storage.put_saved(Network.fetch(weights or DEFAULT_WEIGHTS).save)
+
+
+def _deep_version(service: Service, recipe: str) -> Version | None:
+    """The active version if it holds weights, else the latest that does."""
+    with service.database.read() as connection:
+        active = active_version(connection, recipe)
+        versions = [active, *reversed(list_versions(connection, recipe))] if active else []
+    return next((each for each in versions if each.to_json()["method"] == Method.DEEP), None)
+
+
 def _network(service: Service, recipe: str, key: str | None) -> "Network | None":
     from ...models.detection.network import Network
 
     if key is not None:
         return service.loader.model(key, Network.load)
-    return network_of(service, _deep_version(service, recipe))
+    version = _deep_version(service, recipe)
+    return version and service.loader.detector(version).network
 
 
 def _train(attempt: Attempt[Service]) -> Done:

@@ -99,7 +99,7 @@ class RedisBroker(Broker):
         except (redis.RedisError, KombuError, OSError) as error:
             # Each call to a frozen Redis costs a timeout, so leave it alone for a while.
             self._rest_until_s = time.monotonic() + _REST_S
-            raise OutageError(f"the broker is unavailable: {error}") from error
+            raise OutageError(f"the broker is unavailable: {error}", cause="broker") from error
 
     def _listen(self) -> None:
         while not self._closed.is_set():

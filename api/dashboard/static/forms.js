@@ -53,7 +53,7 @@ function valuesOf(form) {
   for (const field of form.elements) {
     const { name, type, dataset } = field;
     const text = field.value?.trim();
-    if (!name || field.disabled) continue;
+    if (!name || field.disabled || type === "file") continue;
     if ("list" in dataset) {
       values[name] = [...(values[name] ?? []), ...(field.checked ? [Number(text)] : [])];
     } else if (type === "checkbox") values[name] = field.checked;
@@ -68,8 +68,8 @@ function valuesOf(form) {
 
 // The server refuses to activate a version that passes confirmed defects, unless it is told to.
 function sendIfAccepted(form, error) {
-  const [objection, way] = error.message.split(". To accept that, give allow_escapes");
-  if (!way) throw error;
+  if (error.code !== "escapes") throw error;
+  const objection = capitalised(error.data.objection);
   if (!confirm(`${objection}.\n\nParts like these would pass. Activate it anyway?`)) throw new Error(`${objection}.`);
   return send(form, "allow_escapes");
 }
@@ -93,6 +93,9 @@ async function send(form, consent) {
   if (form.querySelector(".drop") && !files.length) throw new Error("Drop or choose the files first.");
   const body = new FormData();
   for (const [name, file] of files) body.append("files", file, name);
+  for (const input of form.querySelectorAll("input[type=file][name]")) {
+    for (const file of input.files) body.append(input.name, file);
+  }
   return request(form, url, body);
 }
 
@@ -113,11 +116,16 @@ function request(form, url, body) {
       if (call.status >= 200 && call.status < 300) return resolve(call.response);
       if (output) output.textContent = before;
       if (call.status === 401) location.reload();
-      const cause = call.response?.detail ?? "the server did not answer: check the network, and try again";
-      reject(new Error(cause.replace(/^(the|this|an?|there|training|version|no) /, (w) => w[0].toUpperCase() + w.slice(1))));
+      const { detail = "the server did not answer: check the network, and try again", code, data } = call.response ?? {};
+      reject(Object.assign(new Error(capitalised(detail)), { code, data }));
     };
     call.send(body);
   });
+}
+
+// A sentence that begins with a file's or a parameter's name keeps its case.
+function capitalised(text) {
+  return text.replace(/^(the|this|an?|there|training|version|no) /, (word) => word[0].toUpperCase() + word.slice(1));
 }
 
 function proceed(form, answer) {

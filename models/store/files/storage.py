@@ -178,7 +178,7 @@ class Storage:
     def _write(self, what: str) -> Iterator[None]:
         with self._writing:
             if self._closed:
-                raise OutageError("the storage is closed")
+                raise OutageError("the storage is closed", cause="storage")
             self._writers += 1
         try:
             with storage_outages(what, reading=False):
@@ -222,4 +222,4 @@ def storage_outages(what: str, *, reading: bool) -> Iterator[None]:
             raise NotFoundError(
                 f"the storage has no file {what}; all hosts need the same SPARSIGHT_STORAGE_URL"
             ) from error
-        raise OutageError(f"the storage is unavailable: {error}") from error
+        raise OutageError(f"the storage is unavailable: {error}", cause="storage") from error

@@ -1,6 +1,7 @@
 """Write inspections: the accepted image first, and its one result later."""
 
-from collections.abc import Mapping, Sequence
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -35,15 +36,17 @@ class Origin:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Frame:
-    """An image handed in: either stored under `key`, or unreadable for the reason `error`."""
+class NewInspection:
+    """An image handed in: still to be `read`, stored under `key`, or unreadable for an `error`."""
 
     name: str
+    read: Callable[[], bytes] | None = None
+    """Called only if the image is to be stored."""
     key: str | None = None
     error: str | None = None
     origin: Origin = Origin()
     idempotency_key: str | None = None
-    """Unique within the recipe: the database refuses a second frame with this key."""
+    """Unique within the recipe: the database refuses a second image with this key."""
 
     def __post_init__(self) -> None:
         if self.idempotency_key is not None:
@@ -52,6 +55,8 @@ class Frame:
 
     @property
     def content_hash(self) -> str | None:
+        if self.key is None and self.read is not None:
+            return hashlib.sha256(self.read()).hexdigest()
         return self.key and content_hash(self.key)
 
 
@@ -63,20 +68,8 @@ class Evidence:
     probabilities: Mapping[str, float]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Finding:
-    """All that is stored about an image that could be inspected."""
-
-    inspection: Inspection
-    width: int
-    height: int
-    evidence: Sequence[Evidence] = ()
-    """One per region, or none if the recipe has no types."""
-    overlay_key: str | None = None
-
-
 @dataclass(frozen=True)
-class Accepted:
+class AcceptedImage:
     id: int
     content_hash: str | None
 
@@ -91,21 +84,21 @@ _INSERT_REGION = regions.insert()
 
 
 def add_inspections(
-    connection: sa.Connection, version: Version, frames: Mapping[int, Frame]
+    connection: sa.Connection, version: Version, images: Mapping[int, NewInspection]
 ) -> None:
-    """Record accepted frames, each under the id of its job."""
+    """Record accepted images, each under the id of its job."""
     shared = {"recipe_id": version.recipe_id, "version_id": version.id, "created_at": utc_now()}
     rows = [
         {
             "id": job_id,
-            "image": frame.name,
-            "image_key": frame.key,
-            "content_hash": frame.content_hash,
-            "idempotency_key": frame.idempotency_key,
-            **vars(frame.origin),
+            "image": image.name,
+            "image_key": image.key,
+            "content_hash": image.content_hash,
+            "idempotency_key": image.idempotency_key,
+            **vars(image.origin),
             **shared,
         }
-        for job_id, frame in frames.items()
+        for job_id, image in images.items()
     ]
     if rows:
         connection.execute(_INSERT, rows)
@@ -113,7 +106,7 @@ def add_inspections(
 
 def already_accepted(
     connection: sa.Connection, recipe_id: int, idempotency_keys: Sequence[str]
-) -> dict[str, Accepted]:
+) -> dict[str, AcceptedImage]:
     if not idempotency_keys:
         return {}
     columns = inspections.c
@@ -124,14 +117,22 @@ def already_accepted(
         ).where(columns.idempotency_key.in_(idempotency_keys))
     )
     return {
-        row.idempotency_key: Accepted(row.id, row.content_hash)
+        row.idempotency_key: AcceptedImage(row.id, row.content_hash)
         for row in rows
         if row.recipe_id == recipe_id
     }
 
 
-def record_finding(connection: sa.Connection, inspection_id: int, finding: Finding) -> None:
-    inspection = finding.inspection
+def record_result(
+    connection: sa.Connection,
+    inspection_id: int,
+    inspection: Inspection,
+    *,
+    shape: Sequence[int],
+    evidence: Sequence[Evidence] = (),
+    overlay_key: str | None = None,
+) -> None:
+    """`shape` is the image's. `evidence` has one per region, or none if the recipe has no types."""
     values = {
         "target": inspection_id,
         "finished_at": utc_now(),
@@ -139,15 +140,15 @@ def record_finding(connection: sa.Connection, inspection_id: int, finding: Findi
         "score": float(inspection.score),
         "reason": inspection.reason,
         "brightness": float(inspection.brightness),
-        "width": finding.width,
-        "height": finding.height,
-        "overlay_key": finding.overlay_key,
+        "width": shape[1],
+        "height": shape[0],
+        "overlay_key": overlay_key,
         **{name: float(value) for name, value in vars(inspection.pose).items()},
     }
     shared = connection.execute(_FINISH, values).one()._asdict()
     rows, seen = [], set()
     for position, region in enumerate(inspection.regions):
-        evidence = finding.evidence[position] if finding.evidence else None
+        typed = evidence[position] if evidence else None
         rows.append(
             {
                 "inspection_id": inspection_id,
@@ -157,8 +158,8 @@ def record_finding(connection: sa.Connection, inspection_id: int, finding: Findi
                 "type": region.type,
                 "leads_type": region.type not in seen,
                 "confidence": region.confidence,
-                "features": evidence and list(evidence.features),
-                "probabilities": evidence and dict(evidence.probabilities),
+                "features": typed and list(typed.features),
+                "probabilities": typed and dict(typed.probabilities),
                 **shared,
             }
         )

@@ -81,28 +81,15 @@ def test_bad_training_input_gets_one_line_and_no_recipe(cli, dataset, goods, tmp
     assert cli("recipes", "--json").json == {"recipes": []}
 
 
-def test_weights_are_fetched_once_and_then_stay_with_the_recipe(cli, goods, tmp_path, monkeypatch):
-    safetensors = pytest.importorskip("safetensors.numpy")
-    rng, weights = np.random.default_rng(0), {}
-    blocks = [f"layer{stage}.0" for stage in (1, 2, 3)]
-    layers = {"conv1": (3, 7)} | {f"{b}.conv{n}": (8, 3) for b in blocks for n in (1, 2)}
-    for layer, (inputs, side) in (layers | {f"{b}.downsample.0": (8, 1) for b in blocks}).items():
-        weights[f"{layer}.weight"] = rng.normal(0, 0.2, (8, inputs, side, side))
-        norm = layer.replace("conv", "bn").replace("downsample.0", "downsample.1")
-        for name, value in {
-            "weight": 1.0,
-            "bias": 0.1,
-            "running_mean": 0.0,
-            "running_var": 1.0,
-        }.items():
-            weights[f"{norm}.{name}"] = np.full(8, value)
-    safetensors.save_file(weights, tmp_path / "model.safetensors")
+def test_weights_are_fetched_once_and_then_stay_with_the_recipe(
+    cli, goods, weights_file, monkeypatch
+):
     deep = ("train", "part", goods, "--method", "deep", "--json")
-    assert cli("train", "part", goods, *SPARSE, "--weights", tmp_path).code == 2
-    first = cli(*deep, "--weights", tmp_path)
+    assert cli("train", "part", goods, *SPARSE, "--weights", weights_file.parent).code == 2
+    first = cli(*deep, "--weights", weights_file.parent)
     assert first.code == 0, first.err
     monkeypatch.setattr(Network, "fetch", None)
-    assert first.json["report"]["weights"] == tmp_path.name
+    assert first.json["report"]["weights"] == weights_file.parent.name
     assert cli("train", "part", goods, *SPARSE).code == 0
     assert cli(*deep).json["report"] == first.json["report"]
 

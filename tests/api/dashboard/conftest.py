@@ -8,7 +8,7 @@ import httpx
 import pytest
 from sparsight.api.server import serving, sign_in_link
 from sparsight.models.store.access.tokens import Role, create_token
-from sparsight.models.store.inspections.recording import Frame, Origin
+from sparsight.models.store.inspections.recording import NewInspection, Origin
 from sparsight.workers.examination import inspecting_version
 from sparsight.workers.ingest.accepting import submit_inspections, wait_for_results
 from sparsight.workers.service import Service
@@ -38,7 +38,9 @@ class Dashboard:
         return client
 
     def inspect(self, data, recipe="part", name="part.png", **origin):
-        frame = Frame(name=name, key=self.service.storage.put(data), origin=Origin(**origin))
+        frame = NewInspection(
+            name=name, key=self.service.storage.put(data), origin=Origin(**origin)
+        )
         ids = submit_inspections(self.service, inspecting_version(self.service, recipe), [frame])
         return wait_for_results(self.service, ids)[0]
 

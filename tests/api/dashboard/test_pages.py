@@ -4,10 +4,12 @@ import re
 from datetime import timedelta
 from urllib.parse import quote
 
+import numpy as np
 import pytest
 from sparsight.api.dashboard import formats, line
 from sparsight.models import Options
 from sparsight.models.detection.network import Network
+from sparsight.models.imaging.decoding import encode_image
 from sparsight.models.store import outbox
 from sparsight.models.store.inspections.trials import TRIAL_LINE
 from sparsight.models.store.tables.base import utc_now
@@ -178,3 +180,13 @@ def test_a_region_is_trained_with_the_weights_of_its_own_version(
     monkeypatch.delattr(Network, "fetch")
     job_id = admin.post(f"{recipe}/versions/1/region", files=files[:1]).json()["id"]
     assert result_of(wait_for_job(service, job_id))["method"] == "deep"
+
+
+def test_a_region_that_is_sent_twice_is_trained_once(new_dashboard, add_recipe):
+    version = add_recipe(new_dashboard.service, "twice")
+    mask = encode_image(np.full((version.contents.height, version.contents.width), 255, np.uint8))
+    admin, path = new_dashboard.client("admin"), "/api/dashboard/recipes/twice/versions/1/region"
+    first, again = (
+        admin.post(path, content=mask, headers={"Idempotency-Key": "k"}) for _ in range(2)
+    )
+    assert first.json()["id"] == again.json()["id"]

@@ -5,12 +5,12 @@ import threading
 from pathlib import Path
 
 import pytest
-from sparsight.api.hot_folder import taking
 from sparsight.api.hot_folder.settling import Timing
 from sparsight.api.hot_folder.taking import WatchedFolder
 from sparsight.api.hot_folder.watcher import Watcher
 from sparsight.models.imaging.decoding import encode_image, read_image
 from sparsight.models.store.errors import OutageError
+from sparsight.workers.ingest import gate
 from sparsight.workers.ingest.accepting import wait_for_results
 
 from harness.inspecting import all_results
@@ -225,7 +225,7 @@ def test_two_watchers_of_one_folder_take_a_file_once(
     benches = [Bench(each_site.service(), tmp_path / "in") for _ in range(2)]
     benches[0].write("a.png", shots[0])
     both_have_read = threading.Barrier(2)
-    monkeypatch.setattr(taking, "require_room", lambda *_: both_have_read.wait(60))
+    monkeypatch.setattr(gate, "require_room", lambda *_: both_have_read.wait(60))
     threads = [threading.Thread(target=bench.run) for bench in benches]
     for thread in threads:
         thread.start()
@@ -253,3 +253,17 @@ def test_the_command_drains_a_folder(service, add_recipe, dataset, cli):
     assert cli("watch", "part", dataset / "nowhere").code == 2
     assert cli("watch", "lid", dataset).code == 2
     assert cli("watch", "part", dataset, "--part-id-pattern", "(").code == 2
+
+
+def test_files_wait_in_the_folder_while_the_backlog_is_full(bench, shots, monkeypatch):
+    monkeypatch.setenv("SPARSIGHT_MAX_BACKLOG", "2")
+    bench.restart()
+    for name in "abc":
+        bench.write(f"{name}.png", shots[0])
+    with monkeypatch.context() as patch:
+        patch.setattr(bench.service.broker, "publish", lambda *_, **__: None)
+        with pytest.raises(OutageError, match="the backlog is full"):
+            bench.run()
+        assert len(all_results(bench.service)) == 2
+    bench.results()
+    assert sorted(bench.run()) == ["a.png", "b.png", "c.png"]

@@ -3,7 +3,7 @@ import io
 import pytest
 from sparsight.api.http.context import Context
 from sparsight.api.http.folders import unpacked
-from sparsight.api.http.uploads import Incoming
+from sparsight.api.http.uploads import UploadedFile
 from sparsight.workers.ingest.gate import Limits
 
 
@@ -137,6 +137,29 @@ def test_a_damaged_zip_is_named_as_such(api, zipped, good):
 )
 def test_a_zips_outer_folder_is_dropped_unless_it_names_a_type(api, zipped, names, top):
     data = zipped(dict.fromkeys(names, b"x"))
-    files = [Incoming("", "", len(data), io.BytesIO(data))]
+    files = [UploadedFile("", "", io.BytesIO(data), 0, len(data))]
     with unpacked(Context(api.service, Limits()), files) as folder:
         assert {path.name for path in folder.iterdir()} == top
+
+
+def test_a_training_takes_uploaded_weights_and_names_none(api, dataset, zipped, weights_file):
+    images = ("files", ("good.zip", zipped(dataset / "train/good")))
+    path = "/recipes/networked/trainings?wait=200&method=deep"
+    weights = ("weights", ("tiny.safetensors", weights_file.read_bytes()))
+    report = _done(api.admin.post(path, files=[images, weights]))["report"]
+    assert report["weights"] == "tiny.safetensors"
+    damaged = api.admin.post(path, files=[images, ("weights", ("a.safetensors", b"x"))])
+    assert (damaged.status_code, damaged.json()["code"]) == (422, "invalid")
+    assert str(api.service.settings.home) not in damaged.text
+    assert api.admin.post(f"{path}&weights={weights_file}", files=[images]).status_code == 422
+
+
+def test_a_refusal_has_a_code(api):
+    for response, code in (
+        (api.stranger.get("/recipes"), "unauthorized"),
+        (api.line.get("/recipes"), "forbidden"),
+        (api.admin.get("/recipes/absent"), "not_found"),
+        (api.admin.get("/inspections?limit=0"), "invalid"),
+        (api.admin.post("/recipes/copy/import", content=b"x"), "bad_file"),
+    ):
+        assert (response.json()["code"], response.json()["data"]) == (code, {})

@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager
 import pytest
 from sparsight.api.http import uploads
 from sparsight.models.store.errors import ConflictError
-from sparsight.models.store.inspections.recording import Origin
-from sparsight.workers.ingest.gate import Gate, Limits, Offer
+from sparsight.models.store.inspections.recording import NewInspection, Origin
+from sparsight.workers.ingest.gate import Gate, Limits
 from sparsight.workers.pictures import inspections as pictures
 
 from harness.inspecting import all_results
@@ -82,7 +82,7 @@ def test_too_many_files_are_refused_however_they_come(service, served, zipped, m
         assert refused(files=[("files", (name, b"x")) for name in names])
         assert refused(content=zipped(dict.fromkeys(names, b"x")))
         assert refused(files=halves)
-        monkeypatch.setattr(zipfile.ZipFile, "_RealGetContents", lambda _: 1 / 0)
+        monkeypatch.setattr(zipfile, "ZipInfo", lambda _: 1 / 0)
         assert refused(content=crowd)
         assert refused("import", content=crowd)
 
@@ -95,11 +95,11 @@ def test_a_key_that_is_taken_during_a_request_is_judged_as_a_resend(
 
     def overtaken():
         if not first:
-            offer = Offer(name="a", read=lambda: good, origin=Origin(part_id="A"))
+            offer = NewInspection(name="a", read=lambda: good, origin=Origin(part_id="A"))
             first.extend(gate.accept(version, [offer], "k"))
         return good
 
-    offers = [Offer(name="a", read=overtaken, origin=Origin(part_id=part)) for part in late]
+    offers = [NewInspection(name="a", read=overtaken, origin=Origin(part_id=part)) for part in late]
     if late == ["A"]:
         assert gate.accept(version, offers, "k") == first
     else:

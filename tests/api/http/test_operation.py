@@ -130,12 +130,17 @@ def test_an_outage_is_a_503_that_names_no_address(api, monkeypatch):
     assert api.stranger.get(f"{api.url}/readyz").status_code == 200
 
     def away():
-        raise OutageError("the database postgresql://app@db.example/line is unavailable: refused")
+        text = "the database postgresql://app@db.example/line is unavailable: refused"
+        raise OutageError(text, cause="database")
 
     monkeypatch.setattr(api.service.database, "read", away)
     for response in (api.stranger.get(f"{api.url}/readyz"), api.line.post(SUBMIT, content=b"x")):
         assert (response.status_code, response.headers["Retry-After"]) == (503, "2")
-        assert response.json() == {"detail": "the database is unavailable"}
+        assert response.json() == {
+            "detail": "the database is unavailable",
+            "code": "unavailable",
+            "data": {"cause": "database"},
+        }
     assert api.stranger.get(f"{api.url}/healthz").status_code == 200
 
 

@@ -12,7 +12,7 @@ from sparsight.models.store import recipes
 from sparsight.models.store.errors import ConflictError
 from sparsight.models.store.files.storage import StoredFile
 from sparsight.models.store.inspections import reviews
-from sparsight.models.store.inspections.recording import Frame
+from sparsight.models.store.inspections.recording import NewInspection
 from sparsight.models.store.inspections.reviews import Box, Decision
 from sparsight.models.store.learning.defect_types import get_type_set
 from sparsight.workers import activation
@@ -63,7 +63,8 @@ class Plant:
 
     def inspect(self, images, decision=None, version=None, **more):
         frames = [
-            Frame(name="a.png", key=self.service.storage.put(encode_image(i))) for i in images
+            NewInspection(name="a.png", key=self.service.storage.put(encode_image(i)))
+            for i in images
         ]
         ids = submit_inspections(self.service, self.version(version), frames)
         results = wait_for_results(self.service, ids)

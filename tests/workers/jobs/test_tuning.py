@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from sparsight.models import read_image
 from sparsight.models.errors import UsageError
 from sparsight.models.imaging.decoding import encode_image
-from sparsight.models.store.inspections.recording import Frame
+from sparsight.models.store.inspections.recording import NewInspection
 from sparsight.models.store.jobs.records import State, get_job, list_children
 from sparsight.models.store.learning.tuning import list_rounds
 from sparsight.models.store.recipes import get_version, list_versions
@@ -219,7 +219,7 @@ def test_scoring_gives_way_to_an_inspection(service, stored, monkeypatch):
     job_id = submit_tuning(service, "part", stored, replace(QUICK, steps=10, max_rounds=1))
     slots = service.settings.concurrency + 1
     wait_until(lambda: watch.evaluations.total() == slots, "every thread to be scoring")
-    frames = [Frame(name="frame", key=stored.samples[0].file.key)]
+    frames = [NewInspection(name="frame", key=stored.samples[0].file.key)]
     [inspection_id] = submit_inspections(service, read(service, get_version, "part"), frames)
     watch.go.set()
     finish(service, job_id)

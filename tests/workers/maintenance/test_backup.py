@@ -13,7 +13,7 @@ from sparsight.models.store.inspections import recording
 from sparsight.models.store.migrations import runner
 from sparsight.models.store.retention import RetentionRule, set_rule
 from sparsight.models.store.tables import every_table
-from sparsight.workers.ingest.accepting import add_frames, wait_for_results
+from sparsight.workers.ingest.accepting import queue_inspections, wait_for_results
 from sparsight.workers.jobs import KINDS
 from sparsight.workers.maintenance import backup
 from sparsight.workers.maintenance.backup import back_up, restore
@@ -69,10 +69,12 @@ def test_pending_work_resumes_and_no_id_is_used_twice(
     each_service, spare, add_recipe, paths, tmp_path, monkeypatch
 ):
     version = add_recipe(each_service)
-    frame = recording.Frame(name="late", key=each_service.storage.put(paths[0].read_bytes()))
+    frame = recording.NewInspection(
+        name="late", key=each_service.storage.put(paths[0].read_bytes())
+    )
     fleet = SimpleNamespace(owner="fleet", kinds=KINDS)
     with each_service.database.write() as connection:
-        pending = add_frames(JobTransaction(connection, fleet), version, [frame])
+        pending = queue_inspections(JobTransaction(connection, fleet), version, [frame])
         for verdict in Verdict:
             set_rule(connection, RetentionRule(verdict, 0, 0))
     (removed,) = inspect(each_service, paths[:1])

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sparsight.models.detection.records import Verdict
 from sparsight.models.store.errors import ConflictError, NotFoundError
 from sparsight.models.store.files import references, trash
-from sparsight.models.store.inspections.recording import Frame
+from sparsight.models.store.inspections.recording import NewInspection
 from sparsight.models.store.jobs.records import NewJob
 from sparsight.models.store.retention import RetentionRule, set_rule
 from sparsight.models.store.tables.base import Id, Text
@@ -121,7 +121,9 @@ def test_an_identical_image_that_arrives_meanwhile_is_not_lost(line, monkeypatch
     rule(line, "pass", images=0)
     apply_retention(line)
     rule(line, "pass")
-    ids = submit_inspections(line, inspecting_version(line, "part"), [Frame(name="twin", key=key)])
+    ids = submit_inspections(
+        line, inspecting_version(line, "part"), [NewInspection(name="twin", key=key)]
+    )
     assert wait_for_results(line, ids)[0].verdict == Verdict.PASS
     age_files(line)
     sweep_if_due(line)

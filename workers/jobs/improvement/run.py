@@ -20,7 +20,7 @@ from ...loading import detector_key
 from ...queue.attempt import Attempt
 from ...queue.kinds import Done, FanOut, Kind, Queue
 from ...service import Service
-from ..training import network_of, store_detector, train_detector
+from ..training import store_detector, train_detector
 from ..types.fitting import LearnedTypes, TypeSources, fit_types
 from ..types.refit import keep_types
 from ..types.sources import LabelledCrop, TypeSource, store_region_crop
@@ -152,7 +152,7 @@ def _train(
         (contents.options or {}) | {"keep": payload["keep"]},
         roi=StoredFile("the region", contents.roi_key) if contents.roi_key else None,
         progress=lambda share, stage: attempt.progress(_TRAINED * share, stage),
-        network=network_of(service, parent),
+        network=service.loader.detector(parent).network,
     )
     first, outliers = len(payload["images"]) - len(payload["learn"]), detector.report.outliers
     gone = {o.index: o.reason for o in outliers if o.index >= first and not payload["keep"]}

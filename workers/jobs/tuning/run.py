@@ -30,7 +30,7 @@ from ...loading import detector_key
 from ...queue.attempt import Attempt
 from ...queue.kinds import Done, FanOut, Kind, Queue
 from ...service import Service
-from ..training import network_of, store_detector, train_detector
+from ..training import store_detector, train_detector
 from .outcome import conclude
 from .plan import Plan, make_plan, recipe_options
 from .tasks import judge_jobs, score_job
@@ -198,7 +198,7 @@ def _recalibrate(
     roi = StoredFile("the region of interest", roi_key) if roi_key else None
     progress(0.0, "")
     # `deep` keeps the network that its file holds, so that a plant need not be online.
-    network = network_of(service, version)
+    network = service.loader.detector(version).network
     detector = train_detector(
         service, images, asdict(tuned), roi=roi, network=network, progress=progress
     )

@@ -19,14 +19,13 @@ UNKNOWN = 5
 def filled(service):
     with service.database.write() as connection:
         version = add_version(connection, "part", Contents(), note="", activate=True)
-        frame = recording.Frame(name="a.png", key=service.storage.put(b"image"))
+        frame = recording.NewInspection(name="a.png", key=service.storage.put(b"image"))
         recording.add_inspections(connection, version, dict.fromkeys([*PARTS, 7], frame))
         for id, score in PARTS.items():
             region = Region(1, 1, 5, 5, 25, score, "unknown" if id == UNKNOWN else "dent")
             verdict, regions = (Verdict.REJECT, (region,)) if score > 1 else (Verdict.PASS, ())
             found = Inspection(verdict, score, regions)
-            finding = recording.Finding(inspection=found, width=100, height=80)
-            recording.record_finding(connection, id, finding)
+            recording.record_result(connection, id, found, shape=(80, 100))
     return service.database
 
 

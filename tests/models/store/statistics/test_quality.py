@@ -11,7 +11,7 @@ import pytest
 from sparsight.models.detection.records import Inspection, Pose, Region, Verdict
 from sparsight.models.errors import UsageError
 from sparsight.models.store.inspections import recording
-from sparsight.models.store.inspections.recording import Finding, Frame, Origin
+from sparsight.models.store.inspections.recording import NewInspection, Origin
 from sparsight.models.store.inspections.results import Filter, stream_results
 from sparsight.models.store.recipes import Contents, Version, add_version
 from sparsight.models.store.statistics import quality, recent
@@ -50,7 +50,9 @@ class Row:
 
 def _add(connection, row, pose=None):
     recording.add_inspections(
-        connection, row.version, {row.id: Frame(name="a", key="images/a", origin=row.origin)}
+        connection,
+        row.version,
+        {row.id: NewInspection(name="a", key="images/a", origin=row.origin)},
     )
     connection.execute(table.update().where(table.c.id == row.id).values(created_at=row.time))
     if row.verdict is Verdict.ERROR:
@@ -58,8 +60,7 @@ def _add(connection, row, pose=None):
     elif row.verdict is not None:
         regions = tuple(Region(145, 45, 10, 10, 50, row.score, name) for name in row.types)
         inspection = Inspection(row.verdict, row.score, regions, pose=pose or Pose())
-        finding = Finding(inspection=inspection, width=200, height=100)
-        recording.record_finding(connection, row.id, finding)
+        recording.record_result(connection, row.id, inspection, shape=(100, 200))
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
