@@ -10,13 +10,24 @@ from ..archive import read_archive, write_archive
 from ..errors import ArchiveError
 from .features import FEATURE_NAMES
 
+_CROPS = ("pixels", "layout", "features", "classes", "probabilities")
+_ARRAYS = {
+    "forest": ("roots", "links", "thresholds", "leaves"),
+    "novelty": ("references", "starts", "scales", "limits"),
+    "gallery": _CROPS,
+    "samples": _CROPS,
+    "eigenimages": ("mean", "basis"),
+    "regression": ("centre", "scale", "intercepts", "weights", "penalties"),
+}
+"""The file format. Stored files have these names, so none may change."""
+
 
 def write_parts(path: Path, kind: str, header: Mapping[str, Any], **parts: object) -> None:
-    """Store `header` and each of `parts`, a dataclass whose fields are all arrays."""
+    """Store `header` and the arrays that `_ARRAYS` lists for each of `parts`."""
     arrays = {
-        f"{name}/{field}": array
+        f"{name}/{array}": getattr(part, array)
         for name, part in parts.items()
-        for field, array in vars(part).items()
+        for array in _ARRAYS[name]
     }
     write_archive(path, kind, {**header, "features": FEATURE_NAMES}, arrays)
 

@@ -25,12 +25,12 @@ class LabelledImage:
     def to_json(self) -> dict[str, Any]:
         """A child job's payload. Its `name` leads the message if that job fails."""
         label = self.label and self.label.to_json()
-        return {**vars(self.file), "defect_type": self.defect_type, "label": label}
+        return {**self.file.to_json(), "defect_type": self.defect_type, "label": label}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "LabelledImage":
         label = data["label"] and Label.from_json(data["label"])
-        return cls(StoredFile(data["name"], data["key"]), data["defect_type"], label)
+        return cls(StoredFile.from_json(data), data["defect_type"], label)
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ def _inspect(attempt: Attempt[Service]) -> Done:
     service, job = attempt.service, attempt.job
     if job.payload["key"] is None:
         raise ImageError(job.payload["error"])
-    file = StoredFile(job.payload["name"], job.payload["key"])
+    file = StoredFile.from_json(job.payload)
     examined = examine(service, service.loader.version(job.version_id), file)
     overlay_key = None
     if job.payload["overlay"]:

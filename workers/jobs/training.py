@@ -102,8 +102,8 @@ def submit_training(
     """Queue a training. Its result is the new version's `to_json()`, with a `types_note`,
     and with the `objection` if one kept it from being activated."""
     payload = {
-        "images": [asdict(image) for image in images],
-        "roi": roi and asdict(roi),
+        "images": [image.to_json() for image in images],
+        "roi": roi and roi.to_json(),
         "network_key": network_key,
         "options": asdict(options),
         "activate": activate,
@@ -192,8 +192,8 @@ def _network(service: Service, recipe: str, key: str | None) -> "Network | None"
 
 def _train(attempt: Attempt[Service]) -> Done:
     service, payload, recipe = attempt.service, attempt.job.payload, str(attempt.job.recipe)
-    images = [StoredFile(**image) for image in payload["images"]]
-    roi = StoredFile(**payload["roi"]) if payload["roi"] else None
+    images = [StoredFile.from_json(image) for image in payload["images"]]
+    roi = StoredFile.from_json(payload["roi"]) if payload["roi"] else None
     attempt.progress(0.0, "starting")
     needed = payload["options"]["method"] in _MAY_BE_DEEP
     network = _network(service, recipe, payload["network_key"]) if needed else None

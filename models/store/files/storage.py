@@ -7,7 +7,7 @@ import re
 import shutil
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import takewhile
@@ -32,6 +32,13 @@ class StoredFile:
 
     name: str
     key: str
+
+    def to_json(self) -> dict[str, str]:
+        return {"name": self.name, "key": self.key}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "StoredFile":
+        return cls(data["name"], data["key"])
 
 
 def is_key(text: str) -> bool:

@@ -21,11 +21,14 @@ def add_tables(
 ) -> None:
     rows = [
         {
-            **vars(table),
             "job_id": job_id,
             "image": image,
             "sparsity": sparsity,
+            "code_digest": table.code_digest,
             "counts": zlib.compress(table.counts.astype(_COUNT).tobytes(), 1),
+            "defect_px": table.defect_px,
+            "clean_px": table.clean_px,
+            "reach": table.reach,
         }
         for sparsity, table in tables.items()
     ]
@@ -47,9 +50,10 @@ def read_tables(
     if image is not None:
         query = query.where(_own.image == image)
     found: dict[float, dict[int, Table]] = {}
-    for _, number, sparsity, digest, packed, *sizes in connection.execute(query):
-        counts = np.frombuffer(zlib.decompress(packed), _COUNT).reshape(3, -1)
-        found.setdefault(sparsity, {})[number] = Table(digest, counts, *sizes)
+    for row in connection.execute(query):
+        counts = np.frombuffer(zlib.decompress(row.counts), _COUNT).reshape(3, -1)
+        table = Table(row.code_digest, counts, row.defect_px, row.clean_px, row.reach)
+        found.setdefault(row.sparsity, {})[row.image] = table
     return found
 
 

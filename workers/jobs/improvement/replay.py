@@ -142,7 +142,7 @@ def _replay(attempt: Attempt[Service]) -> Done:
     version = service.loader.version(attempt.job.version_id)
 
     def judge(judging: Version) -> tuple[Verdict, float]:
-        inspection = examine(service, judging, StoredFile(part["name"], part["key"])).inspection
+        inspection = examine(service, judging, StoredFile.from_json(part)).inspection
         return inspection.verdict, float(inspection.score)
 
     before, score_before = part["before"] or judge(version)

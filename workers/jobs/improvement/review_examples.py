@@ -57,7 +57,7 @@ class ReviewExamples:
             if review.type and result.regions and result.reason is None:
                 worst = result.regions[0]
                 boxes.append(Box(worst.x, worst.y, worst.width, worst.height, review.type))
-            file = vars(as_training_image(result))
+            file = as_training_image(result).to_json()
             found += [file | vars(box) for box in boxes if box.type]
         return found
 

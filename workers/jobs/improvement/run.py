@@ -72,7 +72,7 @@ def submit_improvement(
     picked = [result for result in picked if result.id not in lone]
     images = [file for file in examples.trained_on if file not in examples.retracted]
     payload = {
-        "images": [asdict(file) for file in (*images, *map(as_training_image, picked))],
+        "images": [file.to_json() for file in (*images, *map(as_training_image, picked))],
         "learn": [result.id for result in picked],
         "lone": lone,
         "retracted": [file.name for file in examples.retracted],
@@ -148,7 +148,7 @@ def _train(
     service, payload, contents = attempt.service, attempt.job.payload, parent.contents
     detector = train_detector(
         service,
-        [StoredFile(**image) for image in payload["images"]],
+        [StoredFile.from_json(image) for image in payload["images"]],
         (contents.options or {}) | {"keep": payload["keep"]},
         roi=StoredFile("the region", contents.roi_key) if contents.roi_key else None,
         progress=lambda share, stage: attempt.progress(_TRAINED * share, stage),
@@ -193,7 +193,7 @@ def _learn_types(
 def _crop(service: Service, box: dict[str, Any]) -> LabelledCrop:
     x, y, width, height = (box[name] for name in ("x", "y", "width", "height"))
     region = Region(x, y, width, height, width * height, 1.0)
-    return store_region_crop(service, StoredFile(box["name"], box["key"]), region, box["type"])
+    return store_region_crop(service, StoredFile.from_json(box), region, box["type"])
 
 
 def _conclude(
@@ -221,7 +221,7 @@ def _conclude(
         note = f"improved from reviews (good images added: {len(result['learned'])})"
         if summary["escapes"]:
             note += f"; confirmed defects that it passes: {len(summary['escapes'])}"
-        images = memo["images"] and [StoredFile(**image) for image in memo["images"]]
+        images = memo["images"] and [StoredFile.from_json(image) for image in memo["images"]]
         version = add_version(
             connection, parent.recipe, candidate, note=note, images=images, parent=parent
         )

@@ -80,7 +80,7 @@ def submit_classification(service: Service, version: Version, files: Sequence[St
         raise UsageError(f"one job types at most {MAX_CLASSIFIED} crops, not {len(files)}")
     with service.database.read() as connection:
         key = get_type_set(connection, version).key
-    payload = {"types_key": key, "crops": [asdict(file) for file in files]}
+    payload = {"types_key": key, "crops": [file.to_json() for file in files]}
     keys = [file.key for file in files]
     return service.submit(NewJob("classify", payload, version.recipe, version.id, keys))
 
@@ -156,7 +156,7 @@ def _classify(attempt: Attempt[Service]) -> Done:
     service, payload = attempt.service, attempt.job.payload
     classifier = load_classifier(service, payload["types_key"])
     records = []
-    for file in (StoredFile(**crop) for crop in payload["crops"]):
+    for file in (StoredFile.from_json(crop) for crop in payload["crops"]):
         attempt.progress(len(records) / len(payload["crops"]))
         try:
             typing = asdict(classifier.classify(load_image(service, file)))

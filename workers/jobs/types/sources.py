@@ -66,13 +66,13 @@ class TypeSource:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "crops": [vars(crop) for crop in self.crops],
+            "crops": [{"name": c.name, "key": c.key, "type": c.type} for c in self.crops],
             "frames": [frame.to_json() for frame in self.frames],
         }
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "TypeSource":
-        crops = tuple(LabelledCrop(**crop) for crop in data["crops"])
+        crops = tuple(LabelledCrop(c["name"], c["key"], c["type"]) for c in data["crops"])
         return cls(crops, tuple(map(LabelledImage.from_json, data["frames"])))
 
 
