@@ -13,7 +13,8 @@ from typing import IO
 
 from ...models.errors import SparsightError, UsageError
 from ...models.imaging.datasets.annotations import ANNOTATION_SUFFIXES
-from ...models.imaging.datasets.pairing import GOOD_FOLDERS, MASK_ENDING
+from ...models.imaging.datasets.layout import MASK_ENDING
+from ...models.imaging.datasets.names import quality_of
 from ...models.imaging.files import is_junk_folder
 from ...models.store.errors import OutageError
 from ...models.store.files.storage import StoredFile
@@ -139,7 +140,12 @@ def _remove_abandoned(cache: Path) -> None:
 def _is_wrapped(folder: Path) -> bool:
     """Whether all lies in one folder that says nothing itself, as `scratch/` or `train/` would."""
     only, *others = list(folder.iterdir()) or [folder / "none"]
-    if others or not only.is_dir() or only.name.lower() in (*GOOD_FOLDERS, "train"):
+    if (
+        others
+        or not only.is_dir()
+        or quality_of(only.name) == "good"
+        or only.name.lower() == "train"
+    ):
         return False
     return any(
         entry.is_dir()

@@ -59,13 +59,14 @@ def store_dataset(
     *,
     progress: Callable[[float], object] | None = None,
     shown: Callable[[str], str] = str,
+    may_lack_good: bool = False,
 ) -> StoredDataset:
     """Read a labelled folder, and copy its images and masks into storage.
 
     `shown` rewrites names and notes, as to leave out the folder of an unpacked upload.
+    `may_lack_good` is as in `read_dataset`.
     """
-
-    dataset = read_dataset(folder)
+    dataset = read_dataset(folder, may_lack_good=may_lack_good)
     masks = [Path(s.label.mask) for s in dataset.samples if s.label and s.label.mask]
     paths = list(dict.fromkeys([sample.image for sample in dataset.samples] + masks))
     stored = store_files(service, paths, progress)

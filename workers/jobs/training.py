@@ -65,8 +65,7 @@ def prepare_training(
     """
     checked_name(recipe, "the recipe's name")
     found = images_under(paths)
-    for path in paths:
-        require_only_good(path)
+    require_only_good(*paths)
     network_key = _store_network(service, recipe, options.method, weights, download)
     stored = store_files(service, found, progress)
     # A mask that is kept beside the images is not one of them.

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from ....models.defects.records import UNKNOWN, type_name
 from ....models.detection.records import Inspection, Region
 from ....models.errors import ImageError, UsageError
-from ....models.imaging.datasets.annotations import ANNOTATION_SUFFIXES
 from ....models.imaging.datasets.folders import read_dataset
 from ....models.imaging.datasets.labels import truth_masks_by_type
+from ....models.imaging.datasets.layout import has_label_files
 from ....models.imaging.decoding import encode_image, read_file
 from ....models.imaging.files import is_image_name, name_key, walk_files
 from ....models.imaging.headers import read_header
@@ -95,8 +95,8 @@ def store_type_source(
     if not folder.is_dir():
         raise UsageError(f"{folder}: no such folder")
     files = list(walk_files(folder))
-    if _holds_frames(folder, files, frame_shape):
-        dataset = store_dataset(service, folder, progress=progress, shown=shown)
+    if _holds_frames(folder, frame_shape):
+        dataset = store_dataset(service, folder, progress=progress, shown=shown, may_lack_good=True)
         return TypeSource(frames=dataset.samples, notes=dataset.notes)
     images = list(filter(is_image_name, files))
     types = {path: path.relative_to(folder).parts[0] for path in images if path.parent != folder}
@@ -117,12 +117,12 @@ def store_type_source(
     return TypeSource(tuple(crops), notes=tuple(notes))
 
 
-def _holds_frames(folder: Path, files: list[Path], frame_shape: tuple[Any, Any] | None) -> bool:
+def _holds_frames(folder: Path, frame_shape: tuple[Any, Any] | None) -> bool:
     """Whether its images have outlines, or are mostly of the size that the recipe inspects."""
     try:
-        samples = read_dataset(folder).samples
+        samples = read_dataset(folder, may_lack_good=True).samples
     except UsageError:
-        if any(file.suffix.lower() in ANNOTATION_SUFFIXES for file in files):
+        if has_label_files(folder):
             raise
         return False
     if any(sample.label for sample in samples):
