@@ -16,8 +16,8 @@ from sparsight.models import Detector
 from sparsight.models.imaging.simulator import SimulatedPart
 from sparsight.models.tuning.learning import learn
 from sparsight.models.tuning.scoring import Table, score_image
+from sparsight.workers.jobs import KINDS
 from sparsight.workers.jobs.tuning import tasks
-from sparsight.workers.queue.kinds import get_kind
 
 
 def main() -> int:
@@ -38,7 +38,7 @@ def main() -> int:
     shots = [SimulatedPart((48, 64)).render(index) for index in range(6)]
     detector = Detector.train([shot.image for shot in shots[1:]], method="paper")
     learn(detector, [shots[0].image], [shots[0].mask])
-    get_kind("tune")
+    KINDS.get("tune")
     signals.worker_init.connect(fork, weak=False)
     tasks.score_image = slowly
     return run(["worker", "--concurrency", processes])

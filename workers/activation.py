@@ -30,20 +30,16 @@ def activate(
     service: Service, recipe: str, number: int, *, note: str, allow_escapes: bool = False
 ) -> Version:
     if not allow_escapes:
-        with service.database.read() as connection:
-            version = recipes.get_version(connection, recipe, number)
+        version = service.database.query(recipes.get_version, recipe, number)
         refuse_escapes(service, recipe, version.contents, f"version {number}")
-    with service.database.write() as connection:
-        return recipes.activate_version(connection, recipe, number, note=note)
+    return service.database.commit(recipes.activate_version, recipe, number, note=note)
 
 
 def roll_back(service: Service, recipe: str, *, note: str, allow_escapes: bool = False) -> Version:
-    with service.database.read() as connection:
-        earlier = recipes.earlier_version(connection, recipe)
+    earlier = service.database.query(recipes.earlier_version, recipe)
     if earlier is not None and not allow_escapes:
         refuse_escapes(service, recipe, earlier.contents, f"version {earlier.number}")
-    with service.database.write() as connection:
-        return recipes.roll_back(connection, recipe, note=note)
+    return service.database.commit(recipes.roll_back, recipe, note=note)
 
 
 def refuse_escapes(service: Service, recipe: str, contents: Contents, subject: str) -> None:

@@ -57,8 +57,7 @@ def examine(service: Service, version: Version, file: StoredFile) -> Examined:
 
 def inspecting_version(service: Service, recipe: str, number: int | None = None) -> Version:
     """The version that would judge images now. Call it before storing any, to refuse early."""
-    with service.database.read() as connection:
-        version = get_version(connection, recipe, number)
+    version = service.database.query(get_version, recipe, number)
     detector_key(version)
     return version
 

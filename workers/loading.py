@@ -71,8 +71,7 @@ class Loader:
         return detector if scale == 1.0 else detector.with_limit(scale)
 
     def _read_version(self, version_id: int) -> Version:
-        with self._database.read() as connection:
-            return version_by_id(connection, version_id)
+        return self._database.query(version_by_id, version_id)
 
 
 def detector_key(version: Version) -> str:

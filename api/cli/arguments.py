@@ -1,7 +1,9 @@
 """Arguments and options that several commands take."""
 
+from collections.abc import Iterable
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -24,3 +26,16 @@ def stands_alone(context: typer.Context, as_json: bool) -> bool:
     if context.invoked_subcommand and as_json:
         context.default_map = {context.invoked_subcommand: {"as_json": True}}
     return context.invoked_subcommand is None
+
+
+def add_flags(command: Any, flags: Iterable[tuple[str, Any, Any, Any]]) -> None:
+    """Put these (name, type, option, default) in place of the command's `**given`.
+
+    Typer reads a command's options from its signature.
+    """
+    *parameters, _ = signature(command).parameters.values()
+    for name, kind, option, default in flags:
+        hint = Annotated[kind, option]
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=hint))
+    command.__signature__ = Signature(parameters)
+    command.__annotations__ = {each.name: each.annotation for each in parameters}

@@ -16,7 +16,7 @@ from ...workers.jobs.types.sources import TypeSource, store_type_source
 from ...workers.service import Service
 from ..words import counted
 from .arguments import AsJson, RecipeName, VersionNumber
-from .output import Exit, note, print_json, print_table, say
+from .output import Exit, answer, note, print_json, print_table, say
 from .progress import progress_bar
 from .session import follow, open_service
 
@@ -98,10 +98,7 @@ def classify(
             batch = paths[start : start + operations.MAX_CLASSIFIED]
             for record in _classified(service, version, batch):
                 failed |= record["error"] is not None
-                if as_json:
-                    print_json(record)
-                else:
-                    say(_crop_line(record))
+                answer(as_json, record, _crop_line(record))
     raise typer.Exit(Exit.FAILED if failed else Exit.OK)
 
 

@@ -20,7 +20,7 @@ from ...workers.ingest.files import images_under
 from ...workers.service import Service
 from ..words import counted
 from .arguments import AsJson, RecipeName, VersionNumber
-from .output import Exit, note, print_json, say
+from .output import Exit, answer, note
 from .progress import progress_bar
 from .session import obstacle_notice, open_service, save_picture
 
@@ -96,10 +96,7 @@ def inspect_and_print(
 
 
 def print_result(result: Result, *, as_json: bool) -> None:
-    if as_json:
-        print_json(result.to_json())
-    else:
-        say(result_line(result))
+    answer(as_json, result.to_json(), result_line(result))
 
 
 def result_line(result: Result) -> str:

@@ -26,7 +26,7 @@ from ...workers.service import Service
 from ..words import counted
 from .arguments import AsJson, stands_alone
 from .inspect import result_line
-from .output import Exit, note, print_json, print_table, say
+from .output import Exit, answer, note, print_json, print_table, say
 from .progress import progress_bar
 from .session import follow, obstacle_notice, open_service
 
@@ -121,10 +121,11 @@ def resume(as_json: AsJson = False) -> None:
     failed = [job for job in jobs if job.state is not State.DONE]
     for job in failed:
         note(f"error: job {job.id}: {describe_error(job)}")
-    if as_json:
-        print_json({"jobs": [job.to_json() for job in jobs]})
-    else:
-        say(f"Resumed {counted(len(jobs), 'job')}; {len(failed)} failed.")
+    answer(
+        as_json,
+        {"jobs": [job.to_json() for job in jobs]},
+        f"Resumed {counted(len(jobs), 'job')}; {len(failed)} failed.",
+    )
     raise typer.Exit(Exit.FAILED if failed else Exit.OK)
 
 

@@ -1,13 +1,13 @@
 """What commands print. Names and errors come from users, so none may steer the terminal."""
 
-import json
-import math
 import re
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from enum import IntEnum
 from typing import Any
+
+from ..words import strict_json
 
 # Control characters, line breaks, marks that reorder text, and a file name's undecodable bytes.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -38,8 +38,7 @@ def note(line: object) -> None:
 
 
 def print_json(record: Any) -> None:
-    """One line of strict JSON: a number that is not finite becomes null."""
-    print(json.dumps(_finite(record)), flush=True)
+    print(strict_json(record), flush=True)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -61,9 +60,6 @@ def _cell(value: object) -> str:
     return "-" if value is None else safe(value)
 
 
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(each) for each in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def answer(as_json: bool, record: Any, line: str) -> None:
+    """The record with `--json`, and otherwise the line."""
+    print_json(record) if as_json else say(line)

@@ -11,7 +11,7 @@ from ...workers.outputs.courier import deliver_now
 from ...workers.service import Service
 from ..words import counted
 from .arguments import AsJson, stands_alone
-from .output import Exit, note, print_json, print_table, say
+from .output import Exit, answer, note, print_json, print_table, say
 from .session import open_service
 
 app = typer.Typer()
@@ -49,16 +49,16 @@ def remove(
     """Stop queueing for an output, and discard its waiting messages. The results stay."""
     with open_service() as service, service.database.write() as connection:
         discarded = outbox.unregister(connection, name)
-    if as_json:
-        print_json({"name": name, "discarded": discarded})
-    else:
-        say(f"Removed {name}, and discarded {counted(discarded, 'message')}.")
+    answer(
+        as_json,
+        {"name": name, "discarded": discarded},
+        f"Removed {name}, and discarded {counted(discarded, 'message')}.",
+    )
     note(f"It comes back when a process starts with SPARSIGHT_{name.upper()}_URL set.")
 
 
 def _show(service: Service, as_json: bool) -> list[outbox.OutputState]:
-    with service.database.read() as connection:
-        states = outbox.output_states(connection)
+    states = service.database.query(outbox.output_states)
     if as_json:
         print_json({"outputs": [state.to_json() for state in states]})
     elif not states:

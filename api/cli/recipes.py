@@ -11,7 +11,7 @@ from ...models.store.recipes import Version
 from ...workers import activation
 from ...workers.service import Service
 from .arguments import AsJson, RecipeName, stands_alone
-from .output import Exit, note, print_json, print_table, say
+from .output import Exit, answer, note, print_json, print_table, say
 from .reports import FIGURES, print_version, rate
 from .session import follow, hand_in_dataset, open_service
 
@@ -145,10 +145,11 @@ def rollback(
 
 
 def _print_active(version: Version, as_json: bool) -> None:
-    if as_json:
-        print_json(version.to_json())
-    else:
-        say(f"{version.recipe} now uses version {version.number} ({version.note}).")
+    answer(
+        as_json,
+        version.to_json(),
+        f"{version.recipe} now uses version {version.number} ({version.note}).",
+    )
 
 
 def _row(version: Version) -> list[object]:

@@ -65,8 +65,7 @@ def results(
     with open_service() as service:
         found = stream_results(service.database, wanted)
         if summary:
-            with service.database.read() as connection:
-                _print_summary(connection, wanted, as_json=as_json)
+            service.database.query(_print_summary, wanted, as_json=as_json)
         elif as_csv:
             sys.stdout.buffer.writelines(csv_lines(islice(found, limit)))
         elif as_json:

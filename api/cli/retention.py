@@ -77,8 +77,7 @@ def _days(text: str) -> float | None:
 
 
 def _show(service: Service, as_json: bool) -> None:
-    with service.database.read() as connection:
-        rules = get_rules(connection)
+    rules = service.database.query(get_rules)
     disk = disk_state(service.settings)
     if as_json:
         print_json({"rules": [rule.to_json() for rule in rules], "disk": asdict(disk)})

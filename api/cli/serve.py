@@ -34,8 +34,7 @@ def serve(
     from ..server import run_server, sign_in_link
 
     def greet(url: str) -> None:
-        with service.database.write() as connection:
-            secret = first_sign_in(connection)
+        secret = service.database.commit(first_sign_in)
         say(f"Sparsight is serving at {url} (API documentation: {url}/docs)")
         if secret is not None:
             say(f"Sign in as admin: {sign_in_link(url, secret)}")

@@ -7,7 +7,7 @@ import typer
 
 from ...models.store.access.tokens import Role, create_token, list_tokens, revoke_token
 from .arguments import AsJson
-from .output import print_json, print_table, say
+from .output import answer, print_json, print_table
 from .session import open_service
 
 app = typer.Typer(no_args_is_help=True, help="Create, list and revoke access tokens.")
@@ -33,10 +33,7 @@ def create(
     """Print a new token. Only its digest is stored, so it cannot be shown again."""
     with open_service() as service, service.database.write() as connection:
         secret = create_token(connection, name, role, lifetime=timedelta(days) if days else None)
-    if as_json:
-        print_json({"name": name, "role": role, "token": secret})
-    else:
-        say(secret)
+    answer(as_json, {"name": name, "role": role, "token": secret}, secret)
 
 
 @app.command("list")
@@ -65,7 +62,4 @@ def revoke(name: TokenName, as_json: AsJson = False) -> None:
     """End a token, on every server at once."""
     with open_service() as service, service.database.write() as connection:
         token = revoke_token(connection, name)
-    if as_json:
-        print_json(token.to_json())
-    else:
-        say(f"Revoked {token.name}.")
+    answer(as_json, token.to_json(), f"Revoked {token.name}.")

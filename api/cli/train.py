@@ -1,7 +1,6 @@
 """`sparsight train`."""
 
-import inspect
-from dataclasses import fields
+from dataclasses import Field, fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +12,7 @@ from ...models.errors import UsageError
 from ...workers.ingest.files import store_file
 from ...workers.jobs.training import prepare_training
 from ...workers.service import Service
-from .arguments import AsJson, RecipeName
+from .arguments import AsJson, RecipeName, add_flags
 from .output import note, print_json, say
 from .progress import progress_bar
 from .reports import print_version
@@ -96,26 +95,6 @@ def train_recipe(
     return follow(service, submit(), "Training")
 
 
-def _option_parameters() -> list[inspect.Parameter]:
-    """One for each field of `Options`, with the help that the field carries."""
-    parameters = []
-    for field in sorted(fields(Options), key=lambda field: field.name not in _EVERYDAY):
-        if field.name == "method":
-            continue
-        option = typer.Option(
-            f"--{field.name.replace('_', '-')}",
-            help=field.metadata["help"],
-            show_default=_defaults(field.name),
-        )
-        annotation = Annotated[field.type | None, option]  # pyright: ignore
-        parameters.append(
-            inspect.Parameter(
-                field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
-            )
-        )
-    return parameters
-
-
 def _defaults(name: str) -> str | bool:
     values = {method: getattr(Options.of(method), name) for method in Method}
     usual = values[DEFAULT_METHOD]
@@ -123,8 +102,11 @@ def _defaults(name: str) -> str | bool:
     return "; ".join(others if usual is None or usual is False else [str(usual), *others]) or False
 
 
-# Typer reads a command's options from its signature.
-*_OWN, _ = inspect.signature(train).parameters.values()
-_ALL = [*_OWN, *_option_parameters()]
-train.__signature__ = inspect.Signature(_ALL)  # pyright: ignore[reportFunctionMemberAccess]
-train.__annotations__ = {parameter.name: parameter.annotation for parameter in _ALL}
+def _flag(field: Field[Any]) -> tuple[str, Any, Any, None]:
+    flag, shown = f"--{field.name.replace('_', '-')}", _defaults(field.name)
+    option = typer.Option(flag, help=field.metadata["help"], show_default=shown)
+    return field.name, field.type | None, option, None  # pyright: ignore
+
+
+_FIELDS = sorted(fields(Options), key=lambda field: field.name not in _EVERYDAY)
+add_flags(train, [_flag(field) for field in _FIELDS if field.name != "method"])

@@ -30,8 +30,7 @@ def export_recipe(
     if path.exists() and not (overwrite and path.is_file()):
         raise UsageError(f"{path} exists: choose another name, or give --overwrite")
     with open_service() as service:
-        with service.database.read() as connection:
-            version = get_version(connection, recipe, number)
+        version = service.database.query(get_version, recipe, number)
         with replacing(path) as file:
             transfer.export_recipe(service, version, file, images=images)
     size_bytes = path.stat().st_size

@@ -1,22 +1,22 @@
 """`sparsight tune`."""
 
 import shlex
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from ...models.detection.options import Side
 from ...models.errors import UsageError
 from ...models.store.learning.tuning import list_rounds
 from ...models.tuning.options import HELP, TuningOptions
 from ...workers.examination import inspecting_version
 from ..words import counted
-from .arguments import AsJson, DatasetFolder, RecipeName, VersionNumber
+from .arguments import AsJson, DatasetFolder, RecipeName, VersionNumber, add_flags
 from .output import note, print_json, print_table, say
 from .session import follow, hand_in_dataset, open_service
 
-_DEFAULT = TuningOptions()
+_EVERYDAY = ("escape_rate", "cost_ratio", "defect_rate", "held_back", "seed", "activate", "search")
 _LABELS = {
     "sparsity": "λ (sparsity)",
     "min_regions": "η (min regions)",
@@ -29,34 +29,9 @@ _LABELS = {
 }
 
 
-def _option(name: str) -> Any:
-    return typer.Option(help=HELP[name])
-
-
 def tune(
     recipe: RecipeName,
     dataset: DatasetFolder,
-    escape_rate: Annotated[float | None, _option("escape_rate")] = None,
-    cost_ratio: Annotated[float | None, _option("cost_ratio")] = None,
-    defect_rate: Annotated[float | None, _option("defect_rate")] = None,
-    held_back: Annotated[float, _option("held_back")] = _DEFAULT.held_back,
-    seed: Annotated[int, _option("seed")] = _DEFAULT.seed,
-    activate: Annotated[bool, _option("activate")] = _DEFAULT.activate,
-    search: Annotated[bool, _option("search")] = _DEFAULT.search,
-    tolerance: Annotated[float, _option("tolerance")] = _DEFAULT.tolerance,
-    max_rounds: Annotated[int, _option("max_rounds")] = _DEFAULT.max_rounds,
-    steps: Annotated[int, _option("steps")] = _DEFAULT.steps,
-    beta: Annotated[float, _option("beta")] = _DEFAULT.beta,
-    kernel_size_px: Annotated[int | None, _option("kernel_size_px")] = None,
-    min_size_px: Annotated[int | None, _option("min_size_px")] = None,
-    max_size_px: Annotated[int | None, _option("max_size_px")] = None,
-    min_sparsity: Annotated[float, _option("min_sparsity")] = _DEFAULT.min_sparsity,
-    max_sparsity: Annotated[float | None, _option("max_sparsity")] = None,
-    fewest_regions: Annotated[int, _option("fewest_regions")] = _DEFAULT.fewest_regions,
-    most_regions: Annotated[int | None, _option("most_regions")] = None,
-    min_threshold: Annotated[int, _option("min_threshold")] = _DEFAULT.min_threshold,
-    max_threshold: Annotated[int, _option("max_threshold")] = _DEFAULT.max_threshold,
-    threshold_side: Annotated[Side | None, _option("threshold_side")] = None,
     plot: Annotated[
         Path | None,
         typer.Option(
@@ -66,12 +41,13 @@ def tune(
     ] = None,
     version: VersionNumber = None,
     as_json: AsJson = False,
+    **given: Any,
 ) -> None:
     """Learn λ and η, and on request the limit, from labelled images, as a new version of RECIPE.
 
     Some images are held back. The new version becomes active only if it is no worse on them.
     """
-    options = TuningOptions.of(**{k: v for k, v in locals().items() if k in HELP})
+    options = TuningOptions.of(**given)
     if plot is not None and (plot.suffix.lower() != ".png" or plot.is_dir()):
         raise UsageError(f"--plot must name a .png file, not {plot}")
     with open_service() as service:
@@ -81,8 +57,7 @@ def tune(
 
         job_id = submit_tuning(service, recipe, stored, options, version=tuned.number)
         result = follow(service, job_id, "Tuning")
-        with service.database.read() as connection:
-            rounds = list_rounds(connection, job_id)
+        rounds = service.database.query(list_rounds, job_id)
         plot = plot or service.settings.folder("plots") / f"tuning-{job_id}.png"
     for line in result["notes"]:
         note(f"note: {line}")
@@ -138,3 +113,7 @@ def _print_outcome(result: dict[str, Any]) -> None:
         say(f"Version {number} is not active: {result['reason']}.")
         command = shlex.join(["sparsight", "recipes", "activate", result["recipe"], str(number)])
         say(f"To use it all the same: {command}")
+
+
+_FIELDS = sorted(fields(TuningOptions), key=lambda field: field.name not in _EVERYDAY)
+add_flags(tune, [(f.name, f.type, typer.Option(help=HELP[f.name]), f.default) for f in _FIELDS])

@@ -24,8 +24,8 @@ from ..hot_folder.watcher import Watcher
 from ..logs import JsonFormatter
 from ..words import counted
 from .arguments import AsJson, RecipeName
-from .inspect import exit_code, result_line
-from .output import Exit, note, print_json, say
+from .inspect import exit_code, print_result
+from .output import Exit, note
 from .session import obstacle_notice, open_service
 
 _MAX_WAIT_S = 86_400
@@ -92,7 +92,7 @@ def watch(
             for result in results:
                 if result is not None:
                     verdicts[result.verdict] += 1
-                    print_json(result.to_json()) if as_json else say(result_line(result))
+                    print_result(result, as_json=as_json)
                 elif watcher.accepted:
                     explain(watcher.accepted[0])
         deliver_due(service)

@@ -31,8 +31,7 @@ def sign_in(request: Request, here: Here, body: Credentials) -> Response:
     # No other site's form or script can set a header, so none can sign a visitor in as another.
     if "x-csrf-token" not in request.headers:
         raise HTTPException(403, "sign in on the page /sign-in")
-    with here.service.database.read() as connection:
-        token = authenticate(connection, body.token.strip())
+    token = here.service.database.query(authenticate, body.token.strip())
     if token is None:
         raise HTTPException(403, "this token is unknown, expired or revoked")
     with here.service.database.write() as connection:
@@ -50,8 +49,7 @@ def sign_in(request: Request, here: Here, body: Credentials) -> Response:
 
 @router.delete(f"{API}/session", dependencies=[Depends(check_session)])
 def sign_out(request: Request, here: Here) -> Response:
-    with here.service.database.write() as connection:
-        close_session(connection, request.cookies[SESSION_COOKIE])
+    here.service.database.commit(close_session, request.cookies[SESSION_COOKIE])
     # A shared tablet must not keep pictures of parts for the next person.
     response = Json({}, headers={"Clear-Site-Data": '"cache"'})
     response.delete_cookie(SESSION_COOKIE, httponly=True)

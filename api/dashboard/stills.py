@@ -94,8 +94,7 @@ def nearest_crop(here: Here, id: RecordId, position: Position) -> Response:
     from ...models.imaging.decoding import encode_image
     from ...workers.pictures.samples import nearest_real
 
-    with here.service.database.read() as connection:
-        sample = get_sample(connection, id)
+    sample = here.service.database.query(get_sample, id)
     found = nearest_real(here.service, sample, NEAREST)
     if position >= len(found):
         raise NotFoundError(f"sample {id} has no neighbour {position}")

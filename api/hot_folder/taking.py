@@ -54,8 +54,7 @@ def take(
     version = inspecting_version(service, source.recipe)
     recipe_id = version.recipe_id
     contents = [(file.digest, file.stamp) for file in files]
-    with service.database.read() as connection:
-        twins = watched.twins(connection, recipe_id, contents)
+    twins = service.database.query(watched.twins, recipe_id, contents)
     # Outside the transaction, because a share that hangs must not hold up the database.
     earlier: dict[str, Taken] = {}
     for file, candidates in zip(files, twins, strict=True):

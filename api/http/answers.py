@@ -1,6 +1,5 @@
 """The shapes of answers, for the OpenAPI document, and the response that sends them."""
 
-import json
 from datetime import datetime
 from typing import Any
 
@@ -9,17 +8,12 @@ from pydantic import BaseModel, Field
 
 from ...models.detection.records import Verdict
 from ...models.store.jobs.records import State
+from ..words import strict_json
 
 
 class Json(JSONResponse):
-    """Strict JSON in ASCII. A number that is not finite becomes null."""
-
     def render(self, content: Any) -> bytes:
-        try:
-            text = json.dumps(content, allow_nan=False)
-        except ValueError:
-            text = json.dumps(json.loads(json.dumps(content), parse_constant=lambda _: None))
-        return text.encode()
+        return strict_json(content).encode()
 
 
 def binary(*media_types: str) -> dict[int | str, dict[str, Any]]:

@@ -43,12 +43,7 @@ class Context:
 
     async def read(self, query: Callable[..., T], *arguments: Any) -> T:
         """`query(connection, *arguments)` on one of the threads of `run`."""
-
-        def work() -> T:
-            with self.service.database.read() as connection:
-                return query(connection, *arguments)
-
-        return await self.run(work)
+        return await self.run(lambda: self.service.database.query(query, *arguments))
 
 
 async def _context(request: Request) -> Context:

@@ -185,8 +185,7 @@ def list_samples(here: Here, id: RecordId, query: Annotated[SampleQuery, Query()
 )
 def get_sample_image(here: Here, id: RecordId) -> Response:
     """Role `operator`. A synthetic crop."""
-    with here.service.database.read() as connection:
-        key = samples.get_sample(connection, id).key
+    key = here.service.database.query(samples.get_sample, id).key
     return picture_response(Picture(here.service.storage.get(key)))
 
 

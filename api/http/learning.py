@@ -148,8 +148,7 @@ def tuning_rounds(here: Here, id: RecordId) -> Json:
 )
 def evaluation_sheet(here: Here, id: RecordId) -> Response:
     """Role `operator`. The worst misses of an evaluation."""
-    with here.service.database.read() as connection:
-        job = get_job(connection, id)
+    job = here.service.database.query(get_job, id)
     if job.kind != "evaluate" or job.state is not State.DONE:
         raise NotFoundError(f"job {id} is not a finished evaluation")
     if (key := job.result["sheet_key"]) is None:

@@ -56,8 +56,7 @@ class Import(Parameters):
 @router.get("", dependencies=[OPERATOR], response_model=answers.Recipes)
 def list_recipes(here: Here) -> Json:
     """Role `operator`."""
-    with here.service.database.read() as connection:
-        return Json({"recipes": list(map(_summary, recipes.list_recipes(connection)))})
+    return Json({"recipes": list(map(_summary, here.service.database.query(recipes.list_recipes)))})
 
 
 @router.get("/{recipe}", dependencies=[OPERATOR], response_model=answers.History)
@@ -76,8 +75,7 @@ def get_recipe(here: Here, recipe: RecipeName) -> Json:
 @router.get(_VERSION, dependencies=[OPERATOR], response_model=answers.Version)
 def get_version(here: Here, recipe: RecipeName, version: VersionNumber) -> Json:
     """Role `operator`."""
-    with here.service.database.read() as connection:
-        return Json(recipes.get_version(connection, recipe, version).to_json())
+    return Json(here.service.database.query(recipes.get_version, recipe, version).to_json())
 
 
 @router.post(f"{_VERSION}/activate", response_model=answers.Version)
@@ -125,8 +123,7 @@ def export_version(
 ) -> StreamingResponse:
     """Role `admin`. One file, which another installation can import."""
     service = here.service
-    with service.database.read() as connection:
-        chosen = recipes.get_version(connection, recipe, version)
+    chosen = service.database.query(recipes.get_version, recipe, version)
 
     def blocks() -> Iterator[bytes]:
         require_room(service.settings)

@@ -97,8 +97,7 @@ class Replay(Parameters):
 @router.get("/review-queue", dependencies=[OPERATOR], response_model=ReviewQueue)
 def get_review_queue(here: Here, query: Annotated[QueueQuery, Query()]) -> Json:
     """Role `operator`. Unreviewed parts: unknown types, borderline scores, then other rejects."""
-    with here.service.database.read() as connection:
-        queue = review_queue(connection, query.to_filter(), limit=query.limit)
+    queue = here.service.database.query(review_queue, query.to_filter(), limit=query.limit)
     cases = [case.result.to_json() | {"why": case.why} for case in queue.cases]
     return Json({"inspections": cases, "waiting": queue.waiting})
 

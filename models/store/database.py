@@ -4,10 +4,10 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 from filelock import lock_descriptor, unlock_descriptor
@@ -25,6 +25,10 @@ _WAIT_S = 30
 _SILENT_WRITER_MS = 15_000
 _MIGRATION_LOCK = 0x5350_4152_5349
 
+P = ParamSpec("P")
+T = TypeVar("T")
+_Step = Callable[Concatenate[sa.Connection, P], T]
+
 
 class Database:
     """A pool of connections to a database whose schema is current. Thread-safe."""
@@ -32,7 +36,7 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         url = _database_url(settings)
         self.name = url.set(query={}).render_as_string(hide_password=True)
-        self._thread_turn = threading.Lock()
+        self._thread_lock = threading.Lock()
         self._lock_path: str | None = None
         if url.get_backend_name() == "sqlite":
             self._lock_path = f"{url.database}.lock"
@@ -62,7 +66,7 @@ class Database:
         Unless `synced`, SQLite does not wait for the disk. The commit then survives a crash of
         the process, but a power cut only once a synced one has followed it.
         """
-        with self._outages(), self._turn(), self._writer.begin() as connection:
+        with self._outages(), self._sole_writer(), self._writer.begin() as connection:
             if self._lock_path is not None:
                 connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if synced else 'NORMAL'}")
                 # A deferred transaction that upgrades to a writer fails without waiting.
@@ -75,10 +79,20 @@ class Database:
                 )
             yield connection
 
+    def query(self, read: _Step[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """`read(connection, ...)`, on a connection of its own."""
+        with self.read() as connection:
+            return read(connection, *args, **kwargs)
+
+    def commit(self, write: _Step[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """`write(connection, ...)`, as a transaction of its own."""
+        with self.write() as connection:
+            return write(connection, *args, **kwargs)
+
     @contextmanager
     def reshape(self) -> Iterator[sa.Connection]:
         """A transaction that may change the schema, in one process at a time."""
-        with self._outages(), self._turn(), self.engine.begin() as connection:
+        with self._outages(), self._sole_writer(), self.engine.begin() as connection:
             if self._lock_path is None:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
                 yield connection
@@ -97,15 +111,13 @@ class Database:
         self._writer.dispose()
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _sole_writer(self) -> Iterator[None]:
         """One SQLite writer at a time: before 3.51.3, a racing checkpoint can lose a commit."""
         with ExitStack() as held:
             if self._lock_path is not None:
-                if not self._thread_turn.acquire(timeout=_WAIT_S):
-                    raise OutageError(
-                        f"the database {self.name} stayed locked for {_WAIT_S} s", cause="database"
-                    )
-                held.callback(self._thread_turn.release)
+                if not self._thread_lock.acquire(timeout=_WAIT_S):
+                    raise _outage(f"the database {self.name} stayed locked for {_WAIT_S} s")
+                held.callback(self._thread_lock.release)
                 try:
                     # A `FileLock` would cost as much as the transaction.
                     handle = os.open(self._lock_path, os.O_RDWR | os.O_CREAT, 0o666)
@@ -116,9 +128,7 @@ class Database:
                             raise TimeoutError(f"another process held it for {_WAIT_S} s")
                         time.sleep(0.001)
                 except OSError as error:
-                    raise OutageError(
-                        f"cannot lock the database {self.name}: {error}", cause="database"
-                    ) from error
+                    raise _outage(f"cannot lock the database {self.name}: {error}") from error
                 held.callback(unlock_descriptor, handle)
             yield
 
@@ -130,9 +140,7 @@ class Database:
             if not _is_outage(error):
                 raise
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-            raise OutageError(
-                f"the database {self.name} is unavailable: {cause}", cause="database"
-            ) from error
+            raise _outage(f"the database {self.name} is unavailable: {cause}") from error
 
     def _migrate(self) -> None:
         with self.read() as connection:
@@ -212,3 +220,7 @@ def _is_outage(error: Exception) -> bool:
     if state in ("25006", "25P03"):  # a standby after a failover; a writer that fell silent
         return True
     return isinstance(error, (exc.OperationalError, exc.InterfaceError, exc.TimeoutError))
+
+
+def _outage(text: str) -> OutageError:
+    return OutageError(text, cause="database")

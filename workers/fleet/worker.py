@@ -118,8 +118,7 @@ def _hand_back_on_stop(service: Service) -> threading.Event:
     """Celery waits for running jobs. One that was handed back stops at its next progress note."""
 
     def hand_back() -> None:
-        with service.database.write() as connection:
-            transitions.hand_back(connection, service.name, but_queue=Queue.INSPECT)
+        service.database.commit(transitions.hand_back, service.name, but_queue=Queue.INSPECT)
 
     def on_signal(**_: object) -> None:
         if not asked.is_set():

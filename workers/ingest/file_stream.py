@@ -114,8 +114,7 @@ class _Feeder:
             self._changed.notify_all()
 
     def _wait_for_room(self) -> bool:
-        with self._service.database.read() as connection:
-            workers = presence.live_workers(connection)
+        workers = self._service.database.query(presence.live_workers)
         slots = sum(worker.slots for worker in workers if worker.owner == self._service.owner)
         window = min(_BATCH + _AHEAD_PER_SLOT * slots, 4096)
         with self._changed:

@@ -118,8 +118,7 @@ class Gate:
         with self._lock:
             stale = time.monotonic() - self._counted_s > _RECOUNT_AFTER_S
             if stale or self._waiting + self._entering + count > most:
-                with service.database.read() as connection:
-                    queues = backlogs(connection, owner=service.owner)
+                queues = service.database.query(backlogs, owner=service.owner)
                 self._waiting = queues.get(Queue.INSPECT, Backlog()).jobs
                 self._counted_s = time.monotonic()
             if self._waiting + self._entering + count > most:

@@ -84,8 +84,7 @@ def _result(child: Job, measurement: Measurement) -> dict[str, Any]:
 
 
 def _seen_in_training(service: Service, version: Version, dataset: StoredDataset) -> Iterator[str]:
-    with service.database.read() as connection:
-        trained_on = {image.key for image in training_images(connection, version.id)}
+    trained_on = {image.key for image in service.database.query(training_images, version.id)}
     if seen := [sample.file.name for sample in dataset.samples if sample.file.key in trained_on]:
         yield (
             f"the recipe was trained on {len(seen)} of these images, such as {seen[0]}: "

@@ -78,8 +78,7 @@ def prepare_retraining(
     service: Service, version: Version, *, roi: StoredFile, activate: bool = True, note: str
 ) -> Callable[[], int]:
     """`prepare_training` with a version's own images, options and weights."""
-    with service.database.read() as connection:
-        images = training_images(connection, version.id)
+    images = service.database.query(training_images, version.id)
     network = service.loader.detector(version).network
     network_key = network and service.storage.put_saved(network.save)
     options = Options.of(**version.contents.options or {})
@@ -201,8 +200,7 @@ def _train(attempt: Attempt[Service]) -> Done:
     )
     attempt.progress(1.0, "saving")
     learned = store_detector(service, detector)
-    with service.database.read() as connection:
-        before = active_version(connection, recipe)
+    before = service.database.query(active_version, recipe)
     kept = keep_types(
         service, before, detector, progress=lambda _, stage: attempt.progress(1.0, stage)
     )

@@ -47,8 +47,7 @@ def _warn(service: Service, said_s: dict[str, float], /) -> None:
     disk = disk_state(service.settings)
     if disk.warning:
         say("full disk" if disk.full else "disk", disk.warning)
-    with service.database.read() as connection:
-        states = outbox.output_states(connection)
+    states = service.database.query(outbox.output_states)
     for state in states:
         if (state.oldest_s or 0) > _STALE_MESSAGE_S:
             say(state.name, f"{state.waiting} messages wait for {state.name} (`sparsight outputs`)")

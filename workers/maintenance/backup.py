@@ -92,8 +92,7 @@ def restore(service: Service, source: Path, progress: Progress = lambda *_: None
     path = max(source.glob("snapshot-*.zip"), default=None) if source.is_dir() else source
     if path is None or not path.is_file():
         raise UsageError(f"{source}: there is no backup there")
-    with service.database.read() as connection:
-        snapshot.require_empty(connection)
+    service.database.query(snapshot.require_empty)
     with _reading(path) as archive:
         manifest = json.loads(archive.read(_MANIFEST))
         if manifest["kind"] != _KIND:

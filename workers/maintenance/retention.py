@@ -173,8 +173,7 @@ class _Sweep:
     def _held(self, keys: list[str]) -> set[str]:
         # First the notes, since one is struck only after its row is committed.
         awaited = self._service.unaccepted.awaited().intersection(keys)
-        with self._service.database.read() as connection:
-            return awaited | self._references.files(connection, keys)
+        return awaited | self._service.database.query(self._references.files, keys)
 
     def _expire_unaccepted(self) -> None:
         for keys in self._service.unaccepted.abandoned(for_s=trash.STORED_GRACE_S):
@@ -191,8 +190,7 @@ class _Sweep:
         self.moved |= bool(keys)
 
     def _rules(self) -> list[RetentionRule]:
-        with self._service.database.read() as connection:
-            return retention.get_rules(connection)
+        return self._service.database.query(retention.get_rules)
 
     def _expire(self, rule: RetentionRule, batch: list[Expired], results: bool) -> None:
         database, references = self._service.database, self._references

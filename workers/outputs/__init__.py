@@ -38,5 +38,4 @@ def open_sender(settings: Settings, name: str) -> Sender:
 
 def register_outputs(node: Node) -> None:
     for name in configured_outputs(node.settings):
-        with node.database.write() as connection:
-            outbox.register(connection, name)
+        node.database.commit(outbox.register, name)

@@ -46,8 +46,7 @@ class Courier(Periodic):
         causes = self._sender.send(messages)
         failed = {each: cause for each, cause in zip(messages, causes, strict=True) if cause}
         sent = [each for each in messages if each not in failed]
-        with database.write() as connection:
-            outbox.record_delivery(connection, self._name, sent, failed)
+        database.commit(outbox.record_delivery, self._name, sent, failed)
         if retrying and not sent:
             self._retry_at_s = time.monotonic() + _REST_S
         if not sent and not self._failing:
@@ -66,10 +65,10 @@ class Courier(Periodic):
 
     def deliver(self) -> None:
         """Send all that is due, unless another process leads."""
-        while not self._stopped.is_set() and self._is_leader() and self.send_batch():
+        while not self._stopped.is_set() and self.is_leader() and self.send_batch():
             pass
 
-    def _is_leader(self) -> bool:
+    def is_leader(self) -> bool:
         node, now_s = self._node, time.monotonic()
         if now_s < self._rest_until_s:
             return False
@@ -84,22 +83,16 @@ class Courier(Periodic):
 
 def deliver_now(node: Node) -> None:
     """Send what waits, from this process, until nothing is due or a receiver takes nothing."""
-    with node.database.write() as connection:
-        outbox.make_due(connection)
-    for name in configured_outputs(node.settings):
-        courier = Courier(node, name)
-        try:
-            while courier.send_batch():
-                pass
-        finally:
-            courier.stop()
+    node.database.commit(outbox.make_due)
+    deliver_due(node, leader_only=False)
 
 
-def deliver_due(node: Node) -> None:
+def deliver_due(node: Node, *, leader_only: bool = True) -> None:
     """For a process that is about to exit, and may be the only one that delivers."""
     for name in configured_outputs(node.settings):
         courier = Courier(node, name)
         try:
-            courier.deliver()
+            while (not leader_only or courier.is_leader()) and courier.send_batch():
+                pass
         finally:
             courier.stop()

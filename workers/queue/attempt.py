@@ -32,5 +32,4 @@ class Attempt(Generic[Context]):
 
     def children(self) -> list[Job]:
         """The children of the round that has just ended, in the order that they were given."""
-        with self._database.read() as connection:
-            return list_children(connection, self.job.id, self.job.round)
+        return self._database.query(list_children, self.job.id, self.job.round)

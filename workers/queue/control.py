@@ -26,8 +26,7 @@ def cancel_jobs(node: JobQueue, job_ids: Sequence[int]) -> list[Job]:
 
 
 def cancel_job(node: JobQueue, job_id: int) -> Job:
-    with node.database.read() as connection:
-        _require_whole(get_job(connection, job_id), "cancel")
+    _require_whole(node.database.query(get_job, job_id), "cancel")
     stopped = cancel_jobs(node, [job_id])
     if not stopped:
         raise ConflictError(f"job {job_id} has already ended")
@@ -68,8 +67,7 @@ def resume_jobs(node: JobQueue) -> list[int]:
         time.sleep(0.1)
     node.start()
     node.sweeper.adopt()
-    with node.database.read() as connection:
-        return open_job_ids(connection, node.owner)
+    return node.database.query(open_job_ids, node.owner)
 
 
 def _require_whole(job: Job, verb: str) -> None:

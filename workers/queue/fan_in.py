@@ -26,14 +26,12 @@ def advance(node: Node, parent_id: int | None = None) -> None:
     Call it after a child's commit: inside the transaction, the last two children could each
     see the other as unfinished.
     """
-    with node.database.read() as connection:
-        waiting = transitions.rounds(connection, owner=node.owner, parent_id=parent_id)
+    waiting = node.database.query(transitions.rounds, owner=node.owner, parent_id=parent_id)
     for parent in waiting:
         if parent.unsuccessful and not node.kinds.get(parent.kind).tolerates_failures:
             _fail_with_child(node, parent)
         elif not parent.open:
-            with node.database.write() as connection:
-                messages = transitions.end_round(connection, parent.id, parent.round)
+            messages = node.database.commit(transitions.end_round, parent.id, parent.round)
             node.broker.publish(messages)
 
 

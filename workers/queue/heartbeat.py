@@ -55,15 +55,14 @@ class Heartbeat:
 
     def _announce(self) -> None:
         if self._offer is not None:
-            with self._database.write() as connection:
-                presence.announce(
-                    connection,
-                    self._name,
-                    owner=self._owner,
-                    slots=self._offer[0],
-                    queues=self._offer[1],
-                    lease_s=self._lease_s,
-                )
+            self._database.commit(
+                presence.announce,
+                self._name,
+                owner=self._owner,
+                slots=self._offer[0],
+                queues=self._offer[1],
+                lease_s=self._lease_s,
+            )
             self._announced_s = time.monotonic()
 
     def _beat(self) -> None:

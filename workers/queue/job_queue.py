@@ -22,18 +22,18 @@ if TYPE_CHECKING:
 class JobTransaction:
     """A transaction whose jobs are published once it has committed."""
 
-    def __init__(self, connection: Connection, node: Node) -> None:
+    def __init__(self, connection: Connection, kinds: Kinds, owner: str) -> None:
         self.connection = connection
         self.messages: list[Message] = []
         self.files: list[str] = []
         """The keys that its rows name."""
         self.bundle = 1
         """How many of its jobs may share a message, if all are of one kind and brief."""
-        self._node = node
+        self._kinds, self._owner = kinds, owner
 
     def add(self, jobs: Sequence[NewJob]) -> list[int]:
         added = transitions.add_jobs(
-            self.connection, jobs, queues=self._node.kinds.queues_of(jobs), owner=self._node.owner
+            self.connection, jobs, queues=self._kinds.queues_of(jobs), owner=self._owner
         )
         self.messages += added
         self.files += (key for job in jobs for key in job.files)
@@ -87,7 +87,7 @@ class JobQueue(Node):
         """For jobs that must be committed together with other rows. Store their files first."""
         self.start()
         with self.database.write() as connection:
-            transaction = JobTransaction(connection, self)
+            transaction = JobTransaction(connection, self.kinds, self.owner)
             yield transaction
         # On PostgreSQL, two transactions of several results each could deadlock on the counts.
         bundle = transaction.bundle if connection.dialect.name == "sqlite" else 1

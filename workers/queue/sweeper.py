@@ -41,8 +41,7 @@ class Sweeper(Periodic):
         """Take over the jobs of embedded workers that have died, and never of one that lives."""
         node = self._node
         bury_dead_workers(node)
-        with node.database.read() as connection:
-            owners = transitions.abandoned_owners(connection, but=(FLEET, node.owner))
+        owners = node.database.query(transitions.abandoned_owners, but=(FLEET, node.owner))
         if owners:
             with node.database.write() as connection:
                 owners = transitions.abandoned_owners(connection, but=(FLEET, node.owner))
@@ -53,8 +52,7 @@ class Sweeper(Periodic):
         # While the database was away nobody could renew, so workers get a lease's time to do so.
         began_s = time.monotonic()
         try:
-            with node.database.read() as connection:
-                found = transitions.expired(connection, node.owner)
+            found = node.database.query(transitions.expired, node.owner)
         except OutageError:
             self._leases_count_from_s = time.monotonic() + lease_s
             raise

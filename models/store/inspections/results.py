@@ -213,8 +213,7 @@ def stream_results(database: Database, wanted: Filter, *, page_size: int = 500) 
     """Every match, without holding a connection while the reader is slow."""
     cursor = None
     while True:
-        with database.read() as connection:
-            page = find_results(connection, wanted, limit=page_size, cursor=cursor)
+        page = database.query(find_results, wanted, limit=page_size, cursor=cursor)
         yield from page.results
         if (cursor := page.next_cursor) is None:
             return

@@ -8,10 +8,10 @@ from sparsight.workers.queue.redis_broker import RedisBroker
 HANG = """
 import threading, types
 from celery import current_app
-from sparsight.workers.queue import kinds
 from sparsight.workers.fleet import pool_process
+from sparsight.workers.jobs import KINDS
 
-kinds.KINDS["inspect"] = "__main__:QUICK"
+KINDS.homes["inspect"] = "__main__:QUICK"
 QUICK = types.SimpleNamespace(time_limit_s=0.2)
 pool_process._own_service = lambda: None
 pool_process.run_jobs = lambda *_: threading.Event().wait(60)

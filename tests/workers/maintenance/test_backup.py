@@ -1,7 +1,6 @@
 import shutil
 import threading
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sa
@@ -72,9 +71,8 @@ def test_pending_work_resumes_and_no_id_is_used_twice(
     frame = recording.NewInspection(
         name="late", key=each_service.storage.put(paths[0].read_bytes())
     )
-    fleet = SimpleNamespace(owner="fleet", kinds=KINDS)
     with each_service.database.write() as connection:
-        pending = queue_inspections(JobTransaction(connection, fleet), version, [frame])
+        pending = queue_inspections(JobTransaction(connection, KINDS, "fleet"), version, [frame])
         for verdict in Verdict:
             set_rule(connection, RetentionRule(verdict, 0, 0))
     (removed,) = inspect(each_service, paths[:1])

@@ -85,7 +85,7 @@ def test_what_a_recipe_a_job_or_a_later_table_uses_stays(line, dataset, monkeypa
     for_job, labelled, reviewed, unused, *_ = all_results(line)
     (trained_on,) = inspect(line, [next((dataset / "train/good").iterdir())])
     with line.database.write() as connection:  # never published, so it stays pending
-        JobTransaction(connection, "elsewhere").add(
+        JobTransaction(connection, KINDS, "elsewhere").add(
             [NewJob("train", {}, files=[for_job.image_key])]
         )
     notes = sa.Table(

@@ -93,21 +93,19 @@ def move_limit(
         raise UsageError(
             f"the limit's scale must be from {LOWEST_SCALE:g} to {HIGHEST_SCALE:g}, not {scale!r}"
         )
-    with service.database.read() as connection:
-        parent = recipes.get_version(connection, recipe, version)
+    parent = service.database.query(recipes.get_version, recipe, version)
     detector_key(parent)  # refuses a recipe that has no limit to move
     contents = replace(parent.contents, limit_scale=float(scale))
     if activate and not allow_escapes:
         refuse_escapes(service, recipe, contents, "this limit")
-    with service.database.write() as connection:
-        return recipes.add_version(
-            connection,
-            recipe,
-            contents,
-            note=f"limit moved to {scale:.4g} times the calibrated one",
-            parent=parent,
-            activate=activate,
-        )
+    return service.database.commit(
+        recipes.add_version,
+        recipe,
+        contents,
+        note=f"limit moved to {scale:.4g} times the calibrated one",
+        parent=parent,
+        activate=activate,
+    )
 
 
 def _reshapes(version: recipes.Version, options: TuningOptions) -> bool:
@@ -189,8 +187,7 @@ def _recalibrate(
 ) -> dict[str, Any]:
     """Train again on the version's own images: a new λ moves the spread and the limit."""
     service, roi_key = attempt.service, version.contents.roi_key
-    with service.database.read() as connection:
-        images = recipes.training_images(connection, version.id)
+    images = service.database.query(recipes.training_images, version.id)
 
     def progress(fraction: float, _: str) -> None:
         attempt.progress(_SEARCHED + fraction * (_RECALIBRATED - _SEARCHED), "recalibrating")

@@ -73,8 +73,7 @@ def _score(attempt: Attempt[Service]) -> Done | FanOut:
     service, job = attempt.service, attempt.job
     run_id, number = int(job.parent_id or 0), job.payload["image"]
     wanted, reach = job.payload["sparsities"], job.payload["reach"]
-    with service.database.read() as connection:
-        stored = read_tables(connection, run_id, number)
+    stored = service.database.query(read_tables, run_id, number)
     left = [sparsity for sparsity in wanted if not answers(stored, sparsity, number, reach)]
     sample = LabelledImage.from_json(job.payload)
     image = load_image(service, sample.file)

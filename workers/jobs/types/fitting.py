@@ -111,8 +111,7 @@ def fit_types(
 def _with_labelled_samples(
     service: Service, recipe: str, crops: list[LabelledCrop], warnings: list[str]
 ) -> list[LabelledCrop]:
-    with service.database.read() as connection:
-        samples = labelled_samples(connection, recipe)
+    samples = service.database.query(labelled_samples, recipe)
     types = {crop.type for crop in crops} | {FALSE_ALARM}
     labelled = {
         each.key: LabelledCrop(f"sample {each.id}", each.key, each.label)

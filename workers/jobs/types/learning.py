@@ -78,8 +78,7 @@ def submit_classification(service: Service, version: Version, files: Sequence[St
     """Queue the typing of crops. The job's result is a `crop_record` for each, in order."""
     if len(files) > MAX_CLASSIFIED:
         raise UsageError(f"one job types at most {MAX_CLASSIFIED} crops, not {len(files)}")
-    with service.database.read() as connection:
-        key = get_type_set(connection, version).key
+    key = service.database.query(get_type_set, version).key
     payload = {"types_key": key, "crops": [file.to_json() for file in files]}
     keys = [file.key for file in files]
     return service.submit(NewJob("classify", payload, version.recipe, version.id, keys))
@@ -120,8 +119,7 @@ def _learn_types(attempt: Attempt[Service]) -> Done | FanOut:
         passes = before.pass_false_alarms if asked is None else asked
         return replace(before, types_key=learned.key, pass_false_alarms=passes)
 
-    with service.database.read() as connection:
-        contents = typed(active_version(connection, recipe))
+    contents = typed(service.database.query(active_version, recipe))
     against = objection(service, recipe, contents) if job.payload["activate"] else None
 
     def write(connection: Connection) -> dict[str, Any]:

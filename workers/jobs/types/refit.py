@@ -89,8 +89,7 @@ def keep_types(
         return KeptTypes(before, note=f"The types are kept as they were, not refitted: {error}")
     if refitted.key == before.types_key:
         return KeptTypes(before)
-    with service.database.read() as connection:
-        earlier = get_type_set(connection, parent).types
+    earlier = service.database.query(get_type_set, parent).types
     if lost := sorted(set(earlier) - optional - set(refitted.report["types"])):
         why = f"the new detector finds no example of {', '.join(map(repr, lost))}"
         return KeptTypes(before, note=f"The types are kept as they were, not refitted: {why}")

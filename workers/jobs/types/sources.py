@@ -88,8 +88,7 @@ def store_type_source(
 
     `shown` rewrites names and notes, as to leave out the folder of an unpacked upload.
     """
-    with service.database.read() as connection:
-        version = active_version(connection, recipe)
+    version = service.database.query(active_version, recipe)
     frame_shape = version and (version.contents.height, version.contents.width)
 
     if not folder.is_dir():
