@@ -55,21 +55,22 @@ def _attempt(node: Node, job_ids: Sequence[int], losses: int) -> None:
     # A claim that a power cut undoes leaves the job queued, as the end of its lease would.
     attempts = [Attempt(node, node.database, job) for job in _commit(node, claim_all, synced=False)]
     with node.heartbeat.holding(attempts):
-        outcomes: list[tuple[Job, Done | FanOut]] = []
+        outcomes: list[tuple[Attempt[Node], Done | FanOut]] = []
         for attempt in attempts:
-            with _ending_on_error(node, attempt.job):
+            with _ending_on_error(node, attempt):
                 if not attempt.superseded:
-                    outcomes.append((attempt.job, node.kinds.get(attempt.job.kind).run(attempt)))
+                    outcomes.append((attempt, node.kinds.get(attempt.job.kind).run(attempt)))
         if len(outcomes) > 1:
             with suppress(Exception):  # one by one, the fault falls on the job that has it
-                return _finish(node, outcomes)
-        for job, outcome in outcomes:
-            with _ending_on_error(node, job):
-                _finish(node, [(job, outcome)])
+                return _finish(node, [(each.job, outcome) for each, outcome in outcomes])
+        for attempt, outcome in outcomes:
+            with _ending_on_error(node, attempt):
+                _finish(node, [(attempt.job, outcome)])
 
 
 @contextmanager
-def _ending_on_error(node: Node, job: Job) -> Iterator[None]:
+def _ending_on_error(node: Node, attempt: Attempt[Node]) -> Iterator[None]:
+    job = attempt.job
     try:
         yield
     except Superseded:
@@ -77,8 +78,10 @@ def _ending_on_error(node: Node, job: Job) -> Iterator[None]:
     except OutageError as error:
         _commit(node, partial(transitions.release, job=job, why=str(error)))
     except Exception as error:
-        _fail(node, job, error)
-        finished(node, job)
+        # One that was cancelled may stumble over the end of its process, which is no fault.
+        if not attempt.superseded:
+            _fail(node, job, error)
+            finished(node, job)
 
 
 def _finish(node: Node, outcomes: Sequence[tuple[Job, Done | FanOut]]) -> None:

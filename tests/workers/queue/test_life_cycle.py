@@ -344,3 +344,15 @@ def test_the_suspect_of_a_crash_is_sent_again_behind_the_backlog(service):
         transitions.release(connection, job, None, lost=True)
         sent = transitions.republish(connection, [suspect, waiting], published_before_s=1e12)
     assert [message.id for message in sent] == [waiting, suspect]
+
+
+def test_a_cancelled_job_that_then_raises_is_not_logged_as_a_fault(work, service, caplog):
+    def stumble(attempt):
+        cancel_job(service, attempt.job.id)
+        raise RuntimeError("cannot schedule new futures after interpreter shutdown")
+
+    work.parent = stumble
+    job_id = add_unpublished(service)
+    run_jobs(service, [job_id], Queue.LEAD, 0)
+    assert read(service, get_job, job_id).state is State.CANCELLED
+    assert not [record for record in caplog.records if record.levelname == "ERROR"]
