@@ -47,7 +47,7 @@ def refuse_escapes(service: Service, recipe: str, contents: Contents, subject: s
         objection = f"{subject} was not activated: {_worded(*found)}"
         raise EscapesError(
             f"{objection}. To accept that, give allow_escapes=true "
-            "(`--allow-escapes` for `sparsight recipes activate` or `rollback`)",
+            "(`--allow-escapes` for `sparsight recipes activate`, `limit` or `rollback`)",
             objection=objection,
             active_version=found[0],
             inspections=found[1],

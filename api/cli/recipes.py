@@ -10,7 +10,7 @@ from ...models.store.files.storage import StoredFile, content_hash
 from ...models.store.recipes import Version
 from ...workers import activation
 from ...workers.service import Service
-from .arguments import AsJson, RecipeName, stands_alone
+from .arguments import AsJson, RecipeName, VersionNumber, stands_alone
 from .output import Exit, answer, note, print_json, print_table, say
 from .reports import FIGURES, print_version, rate
 from .session import follow, hand_in_dataset, open_service
@@ -25,7 +25,7 @@ _AllowEscapes = Annotated[
 
 @app.callback(invoke_without_command=True)
 def _recipes(context: typer.Context, as_json: AsJson = False) -> None:
-    """List recipes, or compare, activate and roll back their versions."""
+    """List recipes, compare, activate and roll back their versions, or move a limit."""
     if stands_alone(context, as_json):
         list_recipes(as_json=as_json)
 
@@ -102,7 +102,11 @@ def compare(
     rows = [[key, *map(_text, values)] for key, values in differences.items()]
     if results:
         rows += [[name, *(each[key] for each in results)] for key, name in FIGURES.items()]
-        for key, name in (("false_rejects", "False rejects"), ("escapes", "Escapes")):
+        for key, name in (
+            ("false_rejects", "False rejects"),
+            ("escapes", "Escapes"),
+            ("found_at_label", "Found at label"),
+        ):
             rows.append([name, *(rate(each[key]) for each in results)])
     if as_json:
         versions = {"recipe": pair[0].recipe, "versions": [first, second]}
@@ -142,6 +146,30 @@ def rollback(
             service, recipe, note="rolled back", allow_escapes=allow_escapes
         )
     _print_active(version, as_json)
+
+
+@app.command()
+def limit(
+    recipe: RecipeName,
+    scale: Annotated[
+        float, typer.Argument(help="A multiple of the limit that training set. Lower rejects more.")
+    ],
+    version: VersionNumber = None,
+    activate: Annotated[bool, typer.Option(help="Put the new version to use.")] = True,
+    allow_escapes: _AllowEscapes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Move the limit, as a new version. Nothing is trained, and `rollback` undoes it."""
+    from ...workers.jobs.tuning.run import move_limit
+
+    with open_service() as service:
+        moved = move_limit(
+            service, recipe, scale, version=version, activate=activate, allow_escapes=allow_escapes
+        )
+    if moved.active or as_json:
+        _print_active(moved, as_json)
+    else:
+        say(f"Version {moved.number} of {moved.recipe} is stored, and not active ({moved.note}).")
 
 
 def _print_active(version: Version, as_json: bool) -> None:

@@ -1,5 +1,6 @@
 """A version and an evaluation in words, from the JSON that `--json` prints."""
 
+import shlex
 from collections.abc import Mapping
 from typing import Any
 
@@ -51,17 +52,58 @@ def print_evaluation(result: Mapping[str, Any]) -> None:
     )
     say(f"False rejects: {rate(result['false_rejects'])}")
     say(f"Escapes:       {rate(result['escapes'])}")
-    if not result["types"]:
-        return
+    if result["masked_images"]:
+        stray = result["stray_regions"]
+        say(f"Found at their label: {rate(result['found_at_label'])}")
+        say(f"Rejected, but not for their labelled defect: {result['rejected_elsewhere']}")
+        say(f"Stray regions, which touch no label: {stray['count']} of {stray['total']}")
+    if result["types"]:
+        _print_types(result)
+    _print_limits(result)
+    say()
+    for step in result["next_steps"]:
+        say(f"Next: {step}")
+    for row in result["limits"]:
+        if row["suggested"]:
+            command = ["sparsight", "recipes", "limit", result["recipe"], f"{row['limit_scale']:g}"]
+            say(f"To move the limit: {shlex.join(command)} --version {result['version']}")
+
+
+def _print_types(result: Mapping[str, Any]) -> None:
     columns = {key: heading for key, heading in FIGURES.items() if result[key] is not None}
     rows = [*result["types"].items(), ("(all)", result)]
     say()
     print_table(
-        ["Defect", "Escapes", *columns.values()],
-        ([name, rate(row["escapes"]), *(row[key] for key in columns)] for name, row in rows),
+        ["Defect", "Escapes", "Found at label", *columns.values()],
+        (
+            [name, rate(row["escapes"]), _found(row), *(row[key] for key in columns)]
+            for name, row in rows
+        ),
     )
     if (empty := result["empty_mask_accuracy"]) is not None:
         say(f"Marking nothing would have a weighted accuracy of {empty:.3f}.")
+
+
+def _found(row: Mapping[str, Any]) -> str | None:
+    found = row["found_at_label"]
+    return f"{found['count']} of {found['total']}" if found["total"] else None
+
+
+def _print_limits(result: Mapping[str, Any]) -> None:
+    say()
+    say("At other limits, as multiples of the one that training set (estimated from the scores):")
+    print_table(
+        ["Limit", "Escapes", "False rejects", ""],
+        (
+            [
+                f"{row['limit_scale']:.3g}",
+                f"{row['escapes']} of {result['defective_images']}",
+                f"{row['false_rejects']} of {result['good_images']}",
+                "now" if row["current"] else "suggested" if row["suggested"] else "",
+            ]
+            for row in result["limits"]
+        ),
+    )
 
 
 FIGURES = {

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from ..detection.records import Inspection, Verdict
 from ..errors import ImageError
 from .curves import BINS, Histogram, area_under_curve, heat_bins, total
+from .location import Location, locate
 
 _PRO_MAX_FALSE_RATE = 0.3
 _CONFIDENCE = 0.95
@@ -56,6 +57,16 @@ class Measurement:
     rejected: bool
     pixels: PixelMeasurement | None = None
     """None for a defective part without a mask."""
+    location: Location | None = None
+    """None for a defective part without a mask."""
+    whole_frame: bool = False
+    """Whether the frame was rejected as a whole, as for being dark or blurred."""
+
+    @property
+    def rejected_elsewhere(self) -> bool:
+        """Whether it is a defective part that was rejected, but not for its labelled defect."""
+        missed = self.location is not None and not self.location.found
+        return self.rejected and self.defect_type is not None and missed
 
     @property
     def wrong(self) -> bool:
@@ -91,6 +102,7 @@ class TypeSummary:
 
     images: int
     escapes: Rate
+    found_at_label: Rate
     image_auroc: float | None
     pixel_auroc: float | None
     au_pro: float | None
@@ -117,6 +129,12 @@ class Summary:
     """What marking nothing at all would score in its place."""
     false_rejects: Rate
     escapes: Rate
+    found_at_label: Rate
+    """Of the defective images with a mask, those in which a reported region touches it."""
+    rejected_elsewhere: int
+    """Defective images with a mask that were rejected, but with no region on it."""
+    stray_regions: Rate
+    """Of the regions on good images and on those with a mask, the ones that touch no label."""
     types: dict[str, TypeSummary]
 
 
@@ -147,13 +165,17 @@ def measure(
 ) -> Measurement:
     """Measure one image. `truth` is boolean (H, W); a good part (no `defect_type`) needs none."""
     inspection = explanation.inspection
-    pixels = None
+    pixels = location = None
     if defect_type is None:
-        pixels = _measure_pixels(explanation, None)
+        pixels, location = _measure_pixels(explanation, None), locate(inspection, None)
     elif truth is not None and truth.any():
         pixels = _measure_pixels(explanation, truth.astype(np.bool_, copy=False))
+        location = locate(inspection, truth)
     rejected = inspection.verdict != Verdict.PASS
-    return Measurement(defect_type, float(inspection.score), rejected, pixels)
+    whole_frame = inspection.reason is not None
+    return Measurement(
+        defect_type, float(inspection.score), rejected, pixels, location, whole_frame
+    )
 
 
 def _measure_pixels(explanation: Explained, truth: np.ndarray | None) -> PixelMeasurement:
@@ -199,9 +221,11 @@ def summarise(measurements: Iterable[Measurement], *, beta: float = 0.5) -> Summ
         pixels = _pixels(images)
         background = good_heat + total(each.background for each in pixels)
         overlap = total(each.overlap for each in pixels)
+        found = [each.location.found for each in images if each.location]
         return TypeSummary(
             images=len(images),
             escapes=_error_rate(images),
+            found_at_label=_rate(sum(found), len(found)),
             image_auroc=_image_auroc(good, images),
             pixel_auroc=area_under_curve(background, total(each.defect for each in pixels)),
             au_pro=area_under_curve(background, overlap, max_false_rate=_PRO_MAX_FALSE_RATE),
@@ -209,6 +233,7 @@ def summarise(measurements: Iterable[Measurement], *, beta: float = 0.5) -> Summ
         )
 
     overall = summarise_type(defective)
+    locations = [each.location for each in everything if each.location]
     return Summary(
         images=len(everything),
         good_images=len(good),
@@ -221,6 +246,11 @@ def summarise(measurements: Iterable[Measurement], *, beta: float = 0.5) -> Summ
         empty_mask_accuracy=_mean_accuracy(scored, beta, empty_mask=True),
         false_rejects=_error_rate(good),
         escapes=overall.escapes,
+        found_at_label=overall.found_at_label,
+        rejected_elsewhere=sum(each.rejected_elsewhere for each in defective),
+        stray_regions=_rate(
+            sum(each.stray_regions for each in locations), sum(each.regions for each in locations)
+        ),
         types={
             name: summarise_type([each for each in defective if each.defect_type == name])
             for name in sorted({str(each.defect_type) for each in defective})
@@ -248,9 +278,12 @@ def _image_auroc(good: Sequence[Measurement], defective: Sequence[Measurement]) 
 
 
 def _error_rate(measurements: Sequence[Measurement]) -> Rate:
+    return _rate(sum(each.wrong for each in measurements), len(measurements))
+
+
+def _rate(count: int, size: int) -> Rate:
     from scipy.special import betaincinv  # measuring an image needs no SciPy
 
-    count, size = sum(each.wrong for each in measurements), len(measurements)
     if not size:
         return Rate(0, 0, None, None, None)
     tail = (1 - _CONFIDENCE) / 2

@@ -10,6 +10,7 @@ import numpy as np
 from ..detection.records import Verdict
 from ..imaging.lettering import Colour, paste, text_plate
 from ..imaging.overlay import BLACK, BLUE, ORANGE, WHITE, draw_heat, resize_peaks, to_display
+from .location import locate
 from .measures import Explained, Measurement
 
 _PAPER: Colour = (24, 26, 30)
@@ -34,13 +35,17 @@ class SheetEntry:
 def worst_misses(measurements: Sequence[Measurement], count: int = 12) -> list[int]:
     """Indices of escapes and false rejects, furthest from the limit first.
 
-    With fewer than `count` of them, the closest calls follow.
+    With fewer than `count` of them, rejects for the wrong place follow, and then the closest calls.
     """
 
-    def badness(index: int) -> tuple[bool, float]:
+    def badness(index: int) -> tuple[bool, bool, float]:
         each = measurements[index]
         above_limit = math.log(max(each.score, 1e-9))
-        return each.wrong, above_limit if each.defect_type is None else -above_limit
+        return (
+            each.wrong,
+            each.rejected_elsewhere,
+            above_limit if each.defect_type is None else -above_limit,
+        )
 
     return sorted(range(len(measurements)), key=badness, reverse=True)[:count]
 
@@ -71,7 +76,10 @@ def _draw_tile(entry: SheetEntry) -> np.ndarray:
     tile = np.full((*_TILE_SHAPE, 3), _PAPER, np.uint8)
     inspection, heat = entry.explanation.inspection, entry.explanation.heat
     passed, good = inspection.verdict == Verdict.PASS, entry.defect_type is None
-    if passed == good:
+    outlined = entry.truth is not None and entry.truth.any()
+    if outlined and not passed and not locate(inspection, entry.truth).found:
+        outcome, ink, paper = "Rejected, but not for its defect", BLACK, ORANGE
+    elif passed == good:
         outcome, ink, paper = "Rightly passed" if good else "Caught", WHITE, BLUE
     else:
         outcome, ink, paper = "False reject" if good else "Escape", BLACK, ORANGE

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from ...models.errors import ImageError, UsageError
+from ...models.evaluation.advice import advise
 from ...models.evaluation.measures import Measurement, measure, summarise
 from ...models.store.jobs.records import Job, NewJob, State
 from ...models.store.recipes import Version, training_images
@@ -30,8 +31,8 @@ def submit_evaluation(
 ) -> int:
     """Queue an evaluation. It stores no inspections.
 
-    The job's result holds the fields of `Summary`, then `recipe`, `version`, `notes`, `results`
-    (one per image), `errors` (images that count in no figure) and `sheet_key`.
+    The job's result holds the fields of `Summary` and `Advice`, then `recipe`, `version`, `notes`,
+    `results` (one per image), `errors` (images that count in no figure) and `sheet_key`.
     """
     if not 0 <= beta <= 1:
         raise UsageError(f"beta must be from 0 to 1, not {beta}")
@@ -54,11 +55,13 @@ def _evaluate(attempt: Attempt[Service]) -> Done | FanOut:
     measurements = [Measurement.from_json(child.result) for child in done]
     version = service.loader.version(job.version_id)
     sheet_key = _store_sheet(attempt, version, done, measurements) if job.payload["sheet"] else None
+    summary = summarise(measurements, beta=job.payload["beta"])
     return Done(
         {
             "recipe": version.recipe,
             "version": version.number,
-            **asdict(summarise(measurements, beta=job.payload["beta"])),
+            **asdict(summary),
+            **asdict(advise(measurements, summary, version.contents.limit_scale)),
             "notes": [*dataset.notes, *_seen_in_training(service, version, dataset)],
             "errors": errors,
             "results": list(map(_result, done, measurements)),
@@ -75,11 +78,14 @@ def _measure(attempt: Attempt[Service]) -> Done:
 
 
 def _result(child: Job, measurement: Measurement) -> dict[str, Any]:
+    location = measurement.location
     return {
         "image": child.payload["name"],
         "defect_type": measurement.defect_type,
         "score": measurement.score,
         "verdict": "reject" if measurement.rejected else "pass",
+        "found_at_label": location.found if location and measurement.defect_type else None,
+        "stray_regions": location and location.stray_regions,
     }
 
 

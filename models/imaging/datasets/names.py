@@ -66,7 +66,9 @@ def _read(name: str) -> list[tuple[str, Quality | None]]:
 
 def quality_of(name: str) -> Quality | None:
     """What a name says if it says nothing else: `OK`, `0_good`, `NG parts`, but not `bad_weld`."""
-    said = {quality for word, quality in _read(name) if not (word.isdigit() or word in _FILLERS)}
+    said: set[Quality | None] = {
+        quality for word, quality in _read(name) if not (word.isdigit() or word in _FILLERS)
+    }
     return said.pop() if len(said) == 1 else None
 
 

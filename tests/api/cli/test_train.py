@@ -130,6 +130,21 @@ def test_evaluate_gives_the_figures_of_python(cli, each_site, add_recipe, datase
     assert result["escapes"] == vars(expected.escapes)
     assert (result["notes"], result["errors"], len(result["results"])) == ([], [], 10)
     assert read_image(result["sheet"]).ndim == 3
+    assert result["found_at_label"] == vars(expected.found_at_label)
+    found = [each["found_at_label"] for each in result["results"]]
+    assert (found.count(None), found.count(True)) == (4, expected.found_at_label.count)
+
+
+def test_a_limit_from_evaluate_does_what_it_promised(cli, service, add_recipe, dataset):
+    add_recipe(service)
+    assert cli("recipes", "limit", "part", 9, "--json").json["limit_scale"] == 9
+    lowest = cli("evaluate", "part", dataset, "--json").json["limits"][0]
+    assert not lowest["current"]
+    assert "now uses version 3" in cli("recipes", "limit", "part", lowest["limit_scale"]).out
+    after = cli("evaluate", "part", dataset, "--json").json
+    for key in ("escapes", "false_rejects"):
+        assert after[key]["count"] == lowest[key]
+    assert cli("recipes", "limit", "part", 0).code == 2
 
 
 def test_evaluate_without_masks_owns_up_to_what_it_could_not_use(

@@ -152,7 +152,9 @@ def test_an_evaluation_has_a_page(dashboard, dataset):
     files = [("files", (str(path.relative_to(dataset)), path.read_bytes())) for path in paths]
     job_id = admin.post("/api/dashboard/recipes/part/evaluations", files=files).json()["id"]
     wait_for_job(dashboard.service, job_id)
-    assert "of 6 defective images" in admin.get(f"/jobs/{job_id}").text
+    page = admin.get(f"/jobs/{job_id}").text
+    for text in ("of 6 defective images", "of 6 outlined", "Add good parts", "1.00 (evaluated)"):
+        assert text in page
 
 
 def test_rounding_never_hides_a_reject_or_moves_a_score_past_the_limit():

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import numpy as np
 from sparsight.models.detection.records import Inspection, Verdict
+from sparsight.models.evaluation.location import Location
 from sparsight.models.evaluation.measures import Measurement
 from sparsight.models.evaluation.sheet import SheetEntry, draw_sheet, worst_misses
 
@@ -21,6 +22,11 @@ def test_misses_come_worst_first_and_then_close_calls():
     cases = [(None, 0.2), ("cut", 0.8), (None, 3.0), ("cut", 1.1), ("cut", 0.0), ("cut", 9.0)]
     measurements = [Measurement(kind, score, score > 1) for kind, score in cases]
     assert worst_misses(measurements, 4) == [4, 2, 1, 3]
+
+
+def test_a_reject_that_misses_its_label_comes_before_close_calls():
+    elsewhere = Measurement("cut", 9.0, True, location=Location(False, 1, 1))
+    assert worst_misses([Measurement("cut", 1.1, True), elsewhere]) == [1, 0]
 
 
 def test_a_defect_of_one_pixel_is_outlined_in_both_panels():
