@@ -84,7 +84,7 @@ def ellipse(name: str, centre_and_radii: Iterable[Any], turn_deg: Any = 0) -> Sh
 
 def _turned(name: str, points: np.ndarray, turn_deg: Any, pivot: complex) -> Shape:
     points = pivot + (points - pivot) * np.exp(1j * math.radians(float(turn_deg or 0)))
-    return polygon(name, np.column_stack([points.real, points.imag]).round(6).ravel())
+    return polygon(name, np.column_stack([np.real(points), np.imag(points)]).round(6).ravel())
 
 
 def polygon(name: str, values: Iterable[Any]) -> Shape:

@@ -249,6 +249,25 @@ def test_exports_are_read_as_their_tools_lay_them_out(tmp_path, export):
     assert found["b"] == ("defect" if export in ("labelme2voc", "roboflow masks") else "dent", 6)
 
 
+@pytest.mark.parametrize("export", EXPORTS)
+def test_a_mistyped_label_file_is_read_or_refused_with_its_name(tmp_path, export):
+    rng = np.random.default_rng(0)
+    build(tmp_path, EXPORTS[export])
+    for name in (
+        name for name, text in EXPORTS[export].items() if isinstance(text, str | dict | list)
+    ):
+        sound = (tmp_path / name).read_bytes()
+        for at in rng.integers(0, len(sound) + 1, 12):
+            typo = bytes([rng.choice(list(b'019-.,;"[e \xff'))])
+            (tmp_path / name).write_bytes(sound[:at] + typo + sound[at + 1 :])
+            try:
+                outcome = str(read_dataset(tmp_path).samples[0].image)
+            except (UsageError, ImageError) as error:
+                outcome = str(error)
+            assert outcome.startswith(str(tmp_path))
+        (tmp_path / name).write_bytes(sound)
+
+
 def test_flags_tell_good_from_defective(tmp_path):
     files = {"a.json": flags(ok=True, crack=False, night=True), "b.json": flags(crack=True)}
     samples, notes = outline(build(tmp_path, {**files, "a.png": 0, "b.png": 0}))
