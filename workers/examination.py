@@ -69,7 +69,7 @@ def fits(result: Result, version: Version) -> bool:
 
 
 def load_image(service: Service, file: StoredFile) -> "np.ndarray":
-    """A stored image, decoded: uint8 or uint16, (H, W) or (H, W, 3) RGB."""
+    """A stored image, decoded: uint8, uint16 or float32, (H, W) or (H, W, 3) RGB."""
     from ..models.imaging.decoding import decode_image
 
     data = service.storage.get(file.key)

@@ -195,7 +195,7 @@ def test_grey_saved_as_colour_is_the_same_image(sparse, fresh):
         (lambda image: image[:300], "is 500×300 pixels, but the recipe is for 500×420"),
         (lambda image: image.astype(np.uint16), "16-bit samples"),
         (lambda image: np.dstack([image, image // 2, image]), "in colour"),
-        (lambda image: image / 255, "not float64"),
+        (lambda image: image.astype(np.int32), "not int32"),
         (lambda image: image.ravel(), "shape"),
         (lambda image: "part.png", "not a str"),
     ],
