@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -25,6 +26,9 @@ from .logs import configure_logs
 
 _LAST_WAIT_S = 3
 _LAST_REQUEST_S = 20
+# After one failed accept, Windows' usual loop closes the listening socket and carries on, deaf.
+WINDOWS_LOOP = "asyncio:SelectorEventLoop"
+_LOOP = WINDOWS_LOOP if sys.platform == "win32" else "auto"
 _log = logging.getLogger(__name__)
 
 
@@ -76,6 +80,7 @@ def serving(
         server_header=False,
         lifespan="off",
         ws="none",
+        loop=_LOOP,
         # Longer than a line's usual pause, or its next image may meet a closing connection.
         timeout_keep_alive=75,
         timeout_graceful_shutdown=_LAST_REQUEST_S,
@@ -135,10 +140,13 @@ def _listen(host: str, port: int) -> socket.socket:
         raise UsageError("the host is empty: give 127.0.0.1, or 0.0.0.0 for the whole network")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
         raise UsageError(f"cannot listen on {host} port {port}: {cause}") from None
+    # Connections inherit it. uvloop sets it anyway; on asyncio's loop each reply would wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _address(listener: socket.socket) -> str:

@@ -1,5 +1,7 @@
 """Arguments and options that several commands take."""
 
+import glob
+import os
 from collections.abc import Iterable
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -19,6 +21,17 @@ VersionNumber = Annotated[
     int | None, typer.Option("--version", help="Use this version, not the active one.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+
+
+def expand_wildcards(paths: list[Path] | None) -> list[Path]:
+    """An argument's callback, since Windows' shells leave `*` and `?` to the program."""
+    expanded: list[Path] = []
+    for path in paths or ():
+        pattern = str(path).replace("[", "[[]")
+        is_pattern = {"*", "?"} & set(pattern) and not os.path.lexists(path)
+        matches = sorted(glob.glob(pattern)) if is_pattern else []  # noqa: PTH207
+        expanded += map(Path, matches or [path])
+    return expanded
 
 
 def stands_alone(context: typer.Context, as_json: bool) -> bool:

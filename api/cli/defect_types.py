@@ -15,7 +15,7 @@ from ...workers.jobs.types import learning as operations
 from ...workers.jobs.types.sources import TypeSource, store_type_source
 from ...workers.service import Service
 from ..words import counted
-from .arguments import AsJson, RecipeName, VersionNumber
+from .arguments import AsJson, RecipeName, VersionNumber, expand_wildcards
 from .output import Exit, answer, note, print_json, print_table, say
 from .progress import progress_bar
 from .session import follow, open_service
@@ -83,7 +83,10 @@ def types(
 def classify(
     recipe: RecipeName,
     crops: Annotated[
-        list[Path], typer.Argument(metavar="CROP...", help="Files, or folders to search.")
+        list[Path],
+        typer.Argument(
+            metavar="CROP...", help="Files, or folders to search.", callback=expand_wildcards
+        ),
     ],
     number: VersionNumber = None,
     as_json: AsJson = False,

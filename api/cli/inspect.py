@@ -19,7 +19,7 @@ from ...workers.ingest.file_stream import inspect_files
 from ...workers.ingest.files import images_under
 from ...workers.service import Service
 from ..words import counted
-from .arguments import AsJson, RecipeName, VersionNumber
+from .arguments import AsJson, RecipeName, VersionNumber, expand_wildcards
 from .output import Exit, answer, note
 from .progress import progress_bar
 from .session import obstacle_notice, open_service, save_picture
@@ -30,7 +30,10 @@ _Stored = Annotated[str | None, typer.Option(help="Stored with each result.")]
 def inspect(
     recipe: RecipeName,
     paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH", help="Files or folders.", readable=False)
+        list[Path],
+        typer.Argument(
+            metavar="PATH", help="Files or folders.", readable=False, callback=expand_wildcards
+        ),
     ],
     overlays: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Draw each result into this folder.")

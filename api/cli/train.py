@@ -12,7 +12,7 @@ from ...models.errors import UsageError
 from ...workers.ingest.files import store_file
 from ...workers.jobs.training import prepare_training
 from ...workers.service import Service
-from .arguments import AsJson, RecipeName, add_flags
+from .arguments import AsJson, RecipeName, add_flags, expand_wildcards
 from .output import note, print_json, say
 from .progress import progress_bar
 from .reports import print_version
@@ -25,7 +25,11 @@ def train(
     recipe: RecipeName,
     paths: Annotated[
         list[Path],
-        typer.Argument(metavar="GOOD_DIR", help="Folders or files of good parts only."),
+        typer.Argument(
+            metavar="GOOD_DIR",
+            help="Folders or files of good parts only.",
+            callback=expand_wildcards,
+        ),
     ],
     method: Annotated[Method, typer.Option(help="How to detect defects.")] = DEFAULT_METHOD,
     roi: Annotated[

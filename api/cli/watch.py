@@ -59,6 +59,10 @@ def watch(
     delete: Annotated[
         bool, typer.Option("--delete", help="Delete each file once its copy is safely stored.")
     ] = False,
+    skip_existing: Annotated[
+        bool,
+        typer.Option("--skip-existing", help="Never inspect the files that are there already."),
+    ] = False,
     once: Annotated[
         bool, typer.Option("--once", help="Take what is new, and exit as `inspect` does.")
     ] = False,
@@ -80,7 +84,8 @@ def watch(
     )
     verdicts: Counter[Verdict | None] = Counter()
     with _logging(), open_service(adopts=True) as service:
-        watcher = Watcher(service, source, Timing(patience_s=patience, **waits), delete=delete)
+        timing = Timing(patience_s=patience, **waits)
+        watcher = Watcher(service, source, timing, delete=delete, skip_existing=skip_existing)
         with background(service), closing(watcher.follow(once=once)) as results:
             if once:
                 for job_id in resume_jobs(service):

@@ -1,5 +1,6 @@
 """`sparsight worker`."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -25,6 +26,11 @@ def worker(
 
     On SIGTERM or Ctrl-C it takes no more, finishes its short jobs and hands back the long ones.
     """
+    if sys.platform == "win32":
+        raise UsageError(
+            "`sparsight worker` needs Linux. On Windows, leave SPARSIGHT_BROKER_URL unset, and "
+            "`serve` and `watch` inspect by themselves"
+        )
     names = {name.strip() for name in queues.split(",")}
     if not names <= _QUEUES.keys():
         raise UsageError(f"--queues takes any of {', '.join(_QUEUES)}, not {queues!r}")

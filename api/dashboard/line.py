@@ -17,9 +17,11 @@ from ...models.monitoring.alarms import (
     LEAST_QUIET_S,
     Alarm,
     LineState,
+    frozen_alarm,
     line_alarms,
     source_alarms,
 )
+from ...models.store.inspections.frozen_cameras import frozen_cameras
 from ...models.store.inspections.results import Filter, get_results
 from ...models.store.jobs import presence
 from ...models.store.outbox import output_states
@@ -116,6 +118,8 @@ def _look(service: Service, query: LineQuery) -> dict[str, Any]:
         stale = any(alarm.stops for alarm in alarms)
         if query.line is None and not stale:
             alarms = _of_each_line(connection, query, since - _WATCHED) + alarms
+        frozen = frozen_cameras(connection, since=since - _WATCHED)
+        alarms[:0] = [frozen_alarm(**vars(c)) for c in frozen if query.line in (None, c.line)]
         drift = []
         if latest is not None:
             version = version_by_id(connection, latest.version_id)

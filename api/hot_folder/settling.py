@@ -5,6 +5,7 @@ import heapq
 import itertools
 import os
 import stat
+import sys
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,8 @@ from ...models.settings import Settings
 from ...models.store.watched import Stamp
 from ...workers.ingest.files import read_image_file
 
+CHANGE_TIME_IS_CREATION = sys.platform == "win32"
+"""On Windows, `st_ctime` is when the file was created, and no later write moves it."""
 _PNG_END = b"IEND\xaeB`\x82"
 _BLANK_BYTES = 512
 # FAT and some file servers keep times in steps of two seconds, within which a file can change
@@ -64,9 +67,11 @@ class Agenda:
             rank = (not arrival.urgent, arrival.stamp.modified_ns)
             heapq.heappush(self._due, (rank, order, path, arrival))
 
-    def pop(self) -> tuple[str, Arrival] | None:
+    def pop(self, *, only_urgent: bool) -> tuple[str, Arrival] | None:
         """Of those released: the urgent first, and the oldest first."""
-        return heapq.heappop(self._due)[2:] if self._due else None
+        if not self._due or (only_urgent and not self._due[0][3].urgent):
+            return None
+        return heapq.heappop(self._due)[2:]
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,8 @@ class Settled:
     error: str | None = None
     whole: bool = True
     """False for one that is taken only because patience ran out. Its writer may yet go on."""
+    old: bool = False
+    """Whether it was there at the start."""
 
     @cached_property
     def digest(self) -> str:
@@ -101,16 +108,17 @@ def look_at(
 ) -> Settled | None:
     """The file if it has settled. If not, `arrival.due_s` says when to look again."""
     stamp, steady_s = arrival.stamp, now_s - arrival.steady_since_s
-    least_s = _COARSE_TIME_S if stamp.modified_ns % 10**9 == stamp.changed_ns % 10**9 == 0 else 0
+    fine_change = stamp.changed_ns % 10**9 and not CHANGE_TIME_IS_CREATION
+    least_s = 0 if stamp.modified_ns % 10**9 or fine_change else _COARSE_TIME_S
     ended_s, whole_s = max(timing.ended_s, least_s), max(timing.whole_s, least_s)
     if steady_s < ended_s:
         arrival.due_s = arrival.steady_since_s + ended_s
         return None
     try:
         data = read_image_file(settings, Path(path))
-        settled = Settled(path, stamp, data=data)
+        settled = Settled(path, stamp, data=data, old=not arrival.urgent)
     except ImageError as error:
-        data, settled = b"", Settled(path, stamp, error=str(error))
+        data, settled = b"", Settled(path, stamp, error=str(error), old=not arrival.urgent)
     if stamp_of(path) != stamp:
         return None
     if data.endswith(bytes(_BLANK_BYTES)):

@@ -73,7 +73,12 @@ def take(
             keys = pool.map(store, new)
             images = {
                 file.path: NewInspection(
-                    name=file.path, key=key, error=file.error, origin=source.origin_of(file)
+                    name=file.path,
+                    key=key,
+                    error=file.error,
+                    origin=source.origin_of(file),
+                    folder=str(source.folder),
+                    old=file.old,
                 )
                 for file, key in zip(new, keys, strict=True)
             }

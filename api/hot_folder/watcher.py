@@ -6,7 +6,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator
 from contextlib import suppress
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from ...models.errors import SparsightError, UsageError
@@ -14,13 +15,17 @@ from ...models.imaging.files import is_image_name, is_junk_folder, walk_files
 from ...models.settings import load_settings
 from ...models.store import watched
 from ...models.store.errors import NotFoundError, OutageError
+from ...models.store.files.storage import key_of
 from ...models.store.inspections.results import Result, get_results
 from ...models.store.jobs.records import open_among
-from ...models.store.watched import Taken
+from ...models.store.watched import Stamp, Taken
 from ...workers.examination import inspecting_version
 from ...workers.ingest.gate import Gate, Limits
 from ...workers.service import Service
+from . import settling
 from .events import Events
+from .old_files import Throttle, skip_files
+from .overwriting import Glimpses, record_lost
 from .settling import Agenda, Arrival, Settled, Timing, look_at, stamp_of
 from .taking import WatchedFolder, delete_taken, take
 
@@ -42,6 +47,7 @@ class Watcher:
         timing: Timing,
         *,
         delete: bool = False,
+        skip_existing: bool = False,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         if not source.folder.is_dir():
@@ -49,7 +55,10 @@ class Watcher:
         self._service, self._source, self._timing = service, source, timing
         self._delete, self._clock = delete, clock
         self._gate = Gate(service, load_settings(Limits))
-        self._recipe_id = inspecting_version(service, source.recipe).recipe_id
+        version = inspecting_version(service, source.recipe)
+        self._recipe_id = version.recipe_id
+        self._throttle: Throttle | None = Throttle(service, version)
+        self._glimpses = Glimpses(service.settings)
         self._prefix = str(source.folder).rstrip(os.sep) + os.sep
         self.accepted: deque[int] = deque()
         """Inspections whose results have not been handed on yet."""
@@ -67,9 +76,17 @@ class Watcher:
         # Rows of files that are not here may belong to another host's folder of the same name.
         paths = self._list()
         self._known = {path: self._known[path] for path in paths if path in self._known}
+        if skip_existing:
+            unseen = [
+                p for p in paths if p not in self._known or self._known[p].stamp != stamp_of(p)
+            ]
+            skipped = skip_files(service, self._recipe_id, unseen)
+            self._gone += (self._known[path] for path in unseen if path in self._known)
+            self._known |= {file.path: file for file in skipped}
+            _log.info("skipped, and never to be inspected: %d files", len(skipped))
         for path in paths:
-            if delete:
-                self._known.pop(path, None)  # to be recognised, and then deleted
+            if delete and (known := self._known.get(path)) and known.content_hash:
+                del self._known[path]  # to be recognised, and then deleted
             self.notice(path, urgent=False)
 
     def follow(self, *, once: bool = False) -> Generator[Result | None]:
@@ -80,7 +97,9 @@ class Watcher:
         events = Events(self._source.folder)
         scan_at_s = self._clock() + _SCAN_EVERY_S
         try:
-            if not once:
+            if once:
+                self._throttle = None  # no new frame will come for old files to hold up
+            else:
                 events.start()
             while not once or self.arrivals or self.accepted:
                 if not once and (began_s := self._clock()) >= scan_at_s:
@@ -99,7 +118,7 @@ class Watcher:
                     yield None
                     time.sleep(1.0)
                 for path in filter(self._is_wanted, events.wait(wait_s)):
-                    self.notice(path)
+                    self.touched(path)
         finally:
             events.stop()
 
@@ -110,6 +129,16 @@ class Watcher:
         if not self.unlisted:
             for path in self._known.keys() - set(paths):
                 self._gone.append(self._known.pop(path))
+        # Not as soon as a file has gone: some cameras delete a frame and then write the next.
+        self._glimpses.keep_only(self.arrivals.__contains__)
+
+    def touched(self, path: str) -> None:
+        """The system says that this file has changed."""
+        known = self._known.get(path)
+        if settling.CHANGE_TIME_IS_CREATION and known and known.stamp == stamp_of(path):
+            # A copy that keeps its size and time has kept its stamp, so only its content can tell.
+            self._gone.append(self._known.pop(path))
+        self.notice(path)
 
     def notice(self, path: str, *, urgent: bool = True) -> None:
         """Compare one file with what is known of it."""
@@ -124,17 +153,26 @@ class Watcher:
             self.arrivals.pop(path, None)
         elif arrival is None:
             self._expect(path, Arrival(stamp, now_s, now_s, urgent=urgent))
+            if urgent:
+                self._glimpse(path, stamp, reused=known is not None)
         elif stamp != arrival.stamp:
             self._expect(path, Arrival(stamp, arrival.noticed_s, now_s))
+            self._glimpse(path, stamp, reused=True)
             if now_s - arrival.noticed_s > self._timing.patience_s:
                 self._warn(f"{path} keeps changing, so it cannot be taken: is it overwritten?")
 
     def step(self) -> bool:
         """Take a batch of the files that have settled. True if there were any."""
         files = self._settled()
+        while lost := self._glimpses.lost:
+            if not self._is_elsewhere(lost[0].path, lost[0].stamp):
+                self.accepted += record_lost(self._service, self._gate, self._source, lost[0])
+            lost.popleft()
         if files:
             records, ids = take(self._service, self._gate, self._source, files, self._known)
             self.accepted += ids
+            if self._throttle and files[-1].old:
+                self._throttle.open += ids
             if len(ids) < len(records):
                 _log.info("recognised as inspected before: %d files", len(records) - len(ids))
             for record, file in zip(records, files, strict=True):
@@ -186,12 +224,27 @@ class Watcher:
         self.arrivals[path] = arrival
         self._agenda.add(path, arrival)
 
+    def _glimpse(self, path: str, stamp: Stamp, *, reused: bool) -> None:
+        self._glimpses.look(path, stamp, reused=reused, last_taken=partial(self._last_taken, path))
+
+    def _last_taken(self, path: str) -> bytes:
+        with suppress(SparsightError):
+            if (known := self._known.get(path)) and known.content_hash:
+                return self._service.storage.get(key_of("images", known.content_hash))
+        return b""
+
+    def _is_elsewhere(self, path: str, stamp: Stamp) -> bool:
+        """Whether a file of this size and time lives on under another name."""
+        files = chain(self.arrivals.items(), self._known.items())
+        return any(name != path and file.stamp[:2] == stamp[:2] for name, file in files)
+
     def _settled(self) -> list[Settled]:
         self._agenda.release(self._clock())
         files: list[Settled] = []
         most = min(_BATCH, self._gate.limits.max_backlog)
+        room = self._throttle.room() if self._throttle and self.arrivals else most
         while len(files) < most and sum(len(f.data or b"") for f in files) < _BATCH_BYTES:
-            if (entry := self._agenda.pop()) is None:
+            if (entry := self._agenda.pop(only_urgent=len(files) >= room)) is None:
                 break
             path, arrival = entry
             if self.arrivals.get(path) is arrival:
@@ -206,6 +259,7 @@ class Watcher:
 
     def _remember(self, record: Taken, *, delete: bool) -> None:
         del self.arrivals[record.path]
+        self._glimpses.drop(record.path)
         replaced = self._known.get(record.path)
         if replaced is not None and replaced.id != record.id:
             self._gone.append(replaced)

@@ -27,7 +27,7 @@ def _requiring(*roles: Role) -> Any:
             cause = "the token is unknown, expired or revoked" if given else "a token is needed"
             detail = f"{cause}: send `Authorization: Bearer TOKEN` (`sparsight token create`)"
             raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
-        request.state.token_name = token.name
+        request.state.token_name, request.state.role = token.name, token.role
         if not token.acts_as(*roles):
             needed = " or ".join((*roles, Role.ADMIN))
             raise HTTPException(403, f"this needs the role {needed}; the token's is {token.role}")

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import Field, ValidationError
 from sqlalchemy import Connection
 
 from ...models.errors import UsageError
+from ...models.store.access.tokens import Role
 from ...models.store.inspections.recording import NewInspection, Origin
 from ...models.store.inspections.results import Result, get_results
 from ...models.store.recipes import Version
@@ -110,6 +111,14 @@ async def _accept(
 ) -> list[int]:
     def prepare() -> Version:
         version = inspecting_version(here.service, recipe, query.version)
+        barred = request.state.role is Role.LINE and query.version and not version.active
+        # A resend still gets its answer after the version that it named has been replaced.
+        if barred and not (key and here.gate.has_accepted(version, key)):
+            raise HTTPException(
+                403,
+                f"version {version.number} of {recipe!r} is not the active one, and the role line "
+                "may use no other: leave `version` out",
+            )
         if key is None:  # a resend needs no room
             here.gate.check()
         return version

@@ -1,6 +1,7 @@
 """Prometheus metrics. All but the HTTP timings come from SQL, so they cover the whole fleet."""
 
 from collections.abc import Iterator, Mapping
+from datetime import timedelta
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -8,9 +9,11 @@ from prometheus_client.registry import Collector
 from sqlalchemy import Connection
 
 from ...models.store import outbox
+from ...models.store.inspections.frozen_cameras import frozen_cameras
 from ...models.store.inspections.results import Filter
 from ...models.store.jobs import presence
 from ...models.store.statistics import quality, recent
+from ...models.store.tables.base import utc_now
 from ...workers.ingest.disk import disk_state
 from ...workers.queue.kinds import Queue
 from ...workers.service import Service
@@ -56,6 +59,8 @@ def _results(connection: Connection) -> Iterator[Metric]:
     # A retry takes an error back, and a counter may never fall.
     errors = {name: counts.errors for name, counts in recipes.items()}
     yield _gauges("inspection_errors", "Images that could not be inspected.", "recipe", errors)
+    frozen = frozen_cameras(connection, since=utc_now() - timedelta(days=1))
+    yield _gauge("frozen_cameras", "Cameras whose last frame repeated another part's.", len(frozen))
     pace = recent.pace(connection, Filter())
     yield _gauge("inspections_per_second", "Verdicts in the last minute.", pace.per_second)
     latencies_s = {"0.5": pace.median_latency_s, "0.95": pace.p95_latency_s}

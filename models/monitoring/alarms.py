@@ -66,6 +66,17 @@ def source_alarms(
     return alarms
 
 
+def frozen_alarm(line: str, camera: str, repeats: int) -> Alarm:
+    """`line` or `camera` may be empty."""
+    which = f"Camera {camera}" if camera else "The camera"
+    where = f" on line {line}" if line else ""
+    advice = (
+        f"It has sent one picture for {repeats + 1:,} parts, and all but the first ended as "
+        "errors. Check the camera and its trigger."
+    )
+    return Alarm(f"{which}{where} is frozen", advice)
+
+
 def usual_quiet_s(arrivals_s: Sequence[float]) -> float:
     """Several times a long gap of this line, so that one which works in bursts raises no alarm."""
     gaps = sorted(older - newer for newer, older in pairwise(arrivals_s))

@@ -1,10 +1,13 @@
 """Accept stored images: a job and a pending result for each, committed together."""
 
+import logging
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from ...models.store.inspections import recording
+from ...models.store.inspections.frozen_cameras import find_repeats
 from ...models.store.inspections.recording import NewInspection
 from ...models.store.inspections.results import Result, get_results
 from ...models.store.jobs.records import NewJob, open_among
@@ -13,6 +16,7 @@ from ..queue.job_queue import JobTransaction
 from ..queue.waiting import wait_until_ended
 from ..service import Service
 
+_log = logging.getLogger(__name__)
 # A small image costs less to inspect than its message and its commits, so a few share those.
 _BUNDLE_PIXELS = 2**20
 _LEAST_BUNDLES = 4
@@ -37,6 +41,14 @@ def queue_inspections(
     overlays: bool = False,
 ) -> list[int]:
     """`submit_inspections` inside a transaction that holds other rows too."""
+    images = list(images)
+    for position, part_id in find_repeats(transaction.connection, images).items():
+        error = (
+            f"{images[position].name}: the camera is frozen: this is the same picture, byte for "
+            f"byte, as that of part {part_id}. Check the camera and its trigger"
+        )
+        _log.warning("%s", error)
+        images[position] = replace(images[position], error=error)
     jobs = [
         NewJob(
             "inspect",

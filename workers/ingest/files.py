@@ -5,16 +5,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ...models.errors import ImageError, UsageError
 from ...models.imaging.files import find_images
 from ...models.settings import Settings
 from ...models.store.files.storage import StoredFile
 from ..service import Service
-
-if TYPE_CHECKING:
-    pass
 
 # Enough to overlap the waits for fsync or for an object store.
 COPY_THREADS = 4

@@ -90,6 +90,11 @@ class Gate:
                     return earlier
                 raise
 
+    def has_accepted(self, version: Version, key: str) -> bool:
+        """Whether the recipe has an image under this idempotency key."""
+        query = self._service.database.query
+        return bool(query(already_accepted, version.recipe_id, _keys(key, 1)))
+
     def _earlier(
         self, version: Version, images: Sequence[NewInspection], keys: list[str]
     ) -> list[int]:

@@ -1,7 +1,5 @@
 """Inspection: judge one accepted image, and record its result."""
 
-from typing import TYPE_CHECKING
-
 from sqlalchemy import Connection
 
 from ...models.errors import ImageError
@@ -16,13 +14,10 @@ from ..queue.fan_in import describe_error
 from ..queue.kinds import Done, Kind, Queue
 from ..service import Service
 
-if TYPE_CHECKING:
-    pass
-
 
 def _inspect(attempt: Attempt[Service]) -> Done:
     service, job = attempt.service, attempt.job
-    if job.payload["key"] is None:
+    if job.payload["error"] is not None:  # also on a retry, which must not pass a frozen frame
         raise ImageError(job.payload["error"])
     file = StoredFile.from_json(job.payload)
     examined = examine(service, service.loader.version(job.version_id), file)

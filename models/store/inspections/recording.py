@@ -37,7 +37,7 @@ class Origin:
 
 @dataclass(frozen=True, kw_only=True)
 class NewInspection:
-    """An image handed in: still to be `read`, stored under `key`, or unreadable for an `error`."""
+    """An image handed in: still to be `read`, stored under `key`, or unfit, for an `error`."""
 
     name: str
     read: Callable[[], bytes] | None = None
@@ -47,6 +47,10 @@ class NewInspection:
     origin: Origin = Origin()
     idempotency_key: str | None = None
     """Unique within the recipe: the database refuses a second image with this key."""
+    folder: str | None = None
+    """The hot folder that it came from, which stands for its camera if none is named."""
+    old: bool = False
+    """Whether it lay in that folder from the start, and so is taken out of turn."""
 
     def __post_init__(self) -> None:
         if self.idempotency_key is not None:

@@ -76,7 +76,7 @@ watched_files = sa.Table(
     sa.Column("size_bytes", sa.BigInteger, nullable=False),
     sa.Column("modified_ns", sa.BigInteger, nullable=False),
     sa.Column("changed_ns", sa.BigInteger, nullable=False),
-    # Empty for a file that could not be read.
+    # Empty for a file that could not be read, or was skipped.
     sa.Column("content_hash", Text, nullable=False),
     sa.Column("gone_at", Time),
     # By the watcher itself, so that no later file can be this one under a new name.

@@ -136,3 +136,10 @@ def test_a_failed_inspection_can_be_replayed(cli, site, version, good):
     assert (outcome.code, outcome.json["result"]["verdict"]) == (0, "pass")
     assert cli("jobs", "retry", job_id).code == cli("jobs", "cancel", job_id).code == 2
     assert cli("jobs", "show", 999, "--wait").code == 2
+
+
+def test_wildcards_that_the_shell_left_are_expanded(cli, service, add_recipe, dataset):
+    add_recipe(service)
+    found = cli("inspect", "part", dataset / "test/good/*.png", "--json").records
+    assert [each["image"] for each in found] == sorted(map(str, dataset.glob("test/good/*.png")))
+    assert cli("inspect", "part", dataset / "test/good/*.bmp").code == 3  # an `error`

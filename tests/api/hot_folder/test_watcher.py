@@ -5,15 +5,18 @@ import threading
 from pathlib import Path
 
 import pytest
+from sparsight.api.hot_folder import old_files, settling
 from sparsight.api.hot_folder.settling import Timing
 from sparsight.api.hot_folder.taking import WatchedFolder
 from sparsight.api.hot_folder.watcher import Watcher
 from sparsight.models.imaging.decoding import encode_image, read_image
 from sparsight.models.store.errors import OutageError
+from sparsight.models.store.watched import Stamp
 from sparsight.workers.ingest import gate
 from sparsight.workers.ingest.accepting import wait_for_results
 
 from harness.inspecting import all_results
+from harness.processes import wait_until
 
 
 class Bench:
@@ -24,10 +27,15 @@ class Bench:
         folder.mkdir(exist_ok=True)
         self.restart(**options)
 
-    def restart(self, delete=False, **source):
+    def restart(self, delete=False, skip_existing=False, **source):
         source = WatchedFolder(recipe="part", folder=self.folder, **source)
         self.watcher = Watcher(
-            self.service, source, Timing(), delete=delete, clock=lambda: self.now_s
+            self.service,
+            source,
+            Timing(),
+            delete=delete,
+            skip_existing=skip_existing,
+            clock=lambda: self.now_s,
         )
 
     def run(self, seconds=3):
@@ -267,3 +275,89 @@ def test_files_wait_in_the_folder_while_the_backlog_is_full(bench, shots, monkey
         assert len(all_results(bench.service)) == 2
     bench.results()
     assert sorted(bench.run()) == ["a.png", "b.png", "c.png"]
+
+
+def test_few_large_old_files_get_ahead_of_a_later_frame(bench, shots, monkeypatch):
+    monkeypatch.setattr(old_files, "_AHEAD_PIXELS", 0)
+    for number in range(20):
+        bench.write(f"old{number}.png", shots[0])
+    bench.restart()
+    bench.service.start()
+    with monkeypatch.context() as patch:  # as if the workers were slow
+        patch.setattr(bench.service.broker, "publish", lambda *_, **__: None)
+        bench.run()
+        bench.write("cam.png", shots[1])
+        assert bench.run()[4:] == ["cam.png"]
+    wait_until(lambda: len(bench.run(1)) == 21, "the old files")
+
+
+def test_skipped_files_stay_skipped_and_are_never_deleted(bench, shots):
+    for name in ("a.png", "b.png"):
+        bench.write(name, shots[0])
+    bench.restart(skip_existing=True)
+    bench.write("new.png", shots[1])
+    assert bench.run() == ["new.png"]
+    bench.write("b.png", shots[2])
+    bench.restart(delete=True)
+    assert bench.run() == ["new.png", "b.png"]
+    assert [path.name for path in bench.folder.iterdir()] == ["a.png"]
+
+
+def test_a_frozen_camera_is_noticed_in_old_and_new_files_alike(bench, shots):
+    for number in range(3):
+        bench.write(f"SN{number}.png", shots[0])
+    bench.restart(part_id=re.compile(r"SN(\d+)"))
+    bench.run()
+    for number, shot in ((3, 0), (4, 1), (5, 1)):
+        bench.write(f"SN{number}.png", shots[shot])
+        bench.run()
+    frozen = ["camera is frozen" in str(result.error) for result in bench.results()]
+    assert frozen == [False, True, True, True, False, True]
+
+
+@pytest.mark.parametrize("suffix", [".png", ".bmp"])
+@pytest.mark.parametrize("between", ["nothing", "emptied", "deleted"])
+def test_each_overwritten_frame_ends_as_an_error(bench, dataset, suffix, between):
+    frames = [encode_image(read_image(p), suffix) for p in sorted(dataset.glob("train/good/*"))[:4]]
+    path = bench.folder / f"cam{suffix}"
+    for frame in frames:
+        if between != "nothing":
+            path.write_bytes(b"") if between == "emptied" else path.unlink(missing_ok=True)
+            bench.watcher.touched(str(path))
+        path.write_bytes(frame)
+        bench.watcher.touched(str(path))
+        bench.watcher.step()
+    bench.run()
+    *lost, last = bench.results()
+    assert ["overwrote this one" in each.error for each in lost] == [True] * 3
+    assert bench.service.storage.get(last.image_key) == frames[-1]
+
+
+def test_a_frame_that_is_written_in_place_or_renamed_is_not_taken_for_overwritten(bench, good):
+    first, second, third = (encode_image(good // divisor, ".bmp") for divisor in (1, 2, 3))
+    path = bench.write("cam.bmp", first)
+    bench.run()
+    with path.open("r+b", buffering=0) as file:
+        for start in range(0, len(second), 4000):
+            file.write(second[start : start + 4000])
+            bench.watcher.scan()
+    os.utime(path, ns=(1, path.stat().st_mtime_ns + 1))
+    bench.watcher.scan()
+    path.rename(bench.folder / "previous.bmp")
+    bench.write("cam.bmp", third)
+    bench.run()
+    assert sorted(bench.contents()) == sorted([first, second, third])
+
+
+def test_a_copy_that_keeps_its_stamp_on_windows_is_a_new_image(bench, good, monkeypatch):
+    monkeypatch.setattr(settling, "CHANGE_TIME_IS_CREATION", True)
+    monkeypatch.setattr(Stamp, "of", lambda status: Stamp(status.st_size, status.st_mtime_ns, 7))
+    frames = [encode_image(good // divisor, ".bmp") for divisor in (1, 2)]
+    for count, frame in enumerate(frames):
+        os.utime(path := bench.write("cam.bmp", frame), (1e9, 1e9))
+        bench.watcher.touched(str(path))
+        assert len(bench.run(1)) == count  # its time is coarse, whatever its creation time says
+        bench.run()
+    bench.watcher.touched(str(path))
+    bench.run()
+    assert bench.contents() == frames

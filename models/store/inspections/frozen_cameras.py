@@ -1,0 +1,86 @@
+"""Notice a camera that sends the same picture for one part after another.
+
+A sensor's noise makes every exposure differ, so equal bytes are one exposure.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from ..database import upsert
+from ..tables.base import utc_now
+from ..tables.cameras import last_frames
+from .recording import NewInspection
+from .trials import TRIAL_LINE
+
+_own = last_frames.c
+_ONE = sa.and_(_own.line == sa.bindparam("of_line"), _own.camera == sa.bindparam("of_camera"))
+_LOCK = sa.select(last_frames).where(_ONE).with_for_update()
+_UPDATE = last_frames.update().where(_ONE)
+
+
+@dataclass(frozen=True)
+class FrozenCamera:
+    line: str
+    camera: str
+    repeats: int
+
+
+@dataclass(frozen=True)
+class _Frame:
+    content_hash: str | None
+    part_id: str | None
+
+
+def find_repeats(connection: sa.Connection, images: Sequence[NewInspection]) -> dict[int, str]:
+    """Note these as their cameras' latest frames, in the transaction that accepts them.
+
+    Returns, by position, each that repeats another part's picture, with that part's id.
+    """
+    cameras: dict[tuple[str, str], dict[int, NewInspection]] = {}
+    for position, image in enumerate(images):
+        line, camera = image.origin.line or "", image.origin.camera or image.folder or ""
+        if image.key and (line or camera) and line != TRIAL_LINE:
+            cameras.setdefault((line, camera), {})[position] = image
+    repeats: dict[int, str] = {}
+    for line, camera in sorted(cameras):  # one order of locks, so no two batches deadlock
+        repeats |= _follow(connection, line, camera, cameras[line, camera])
+    return repeats
+
+
+def frozen_cameras(connection: sa.Connection, *, since: datetime) -> list[FrozenCamera]:
+    """Those whose latest frame came after `since`, and was a repeat."""
+    query = sa.select(_own.line, _own.camera, _own.repeats).where(
+        _own.repeats > 0, _own.seen_at >= since
+    )
+    return [
+        FrozenCamera(*row) for row in connection.execute(query.order_by(_own.line, _own.camera))
+    ]
+
+
+def _follow(
+    connection: sa.Connection, line: str, camera: str, images: dict[int, NewInspection]
+) -> dict[int, str]:
+    which, now = {"of_line": line, "of_camera": camera}, utc_now()
+    if (row := connection.execute(_LOCK, which).first()) is None:
+        first = upsert(connection, last_frames).values(line=line, camera=camera, seen_at=now)
+        connection.execute(first.on_conflict_do_nothing())
+        row = connection.execute(_LOCK, which).one()
+    new, old = _Frame(row.content_hash, row.part_id), _Frame(row.old_content_hash, row.old_part_id)
+    count, repeats = row.repeats, {}
+    for position, image in images.items():
+        frame = _Frame(image.content_hash, image.origin.part_id)
+        # The picture stays its first part's, so that a refused frame is refused again if resent.
+        twins = (each for each in (new, old) if each.content_hash == frame.content_hash)
+        first_seen = next((each for each in twins if each.part_id), frame)
+        if first_seen.part_id and frame.part_id and frame.part_id != first_seen.part_id:
+            repeats[position] = first_seen.part_id
+            count += 1
+        elif first_seen is frame:
+            count = 0
+        new, old = (new, first_seen) if image.old else (first_seen, old)
+    values = vars(new) | {f"old_{name}": value for name, value in vars(old).items()}
+    connection.execute(_UPDATE, which | values | {"repeats": count, "seen_at": now})
+    return repeats
