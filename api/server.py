@@ -42,6 +42,7 @@ def run_server(
 ) -> None:
     """Serve until SIGINT or SIGTERM. A second signal has its usual effect. For the main thread."""
     configure_logs(log_level)
+    service.runs_a_line = True
     stopping = threading.Event()
     with serving(service, host=host, port=port, on_end=stopping.set) as url:
         signals = (signal.SIGINT, signal.SIGTERM)

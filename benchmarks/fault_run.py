@@ -3,7 +3,8 @@
     python benchmarks/fault_run.py [--images 2000] [--mode fleet|embedded]
 
 Exits with 1 unless every accepted image has exactly one result, equal to an undisturbed run's,
-the backlog of every fault is cleared within 30 s, and a poison image ends as an error.
+the backlog of every fault is cleared within 30 s, a poison image ends as an error, and neither a
+damaged model nor a frozen camera passes a part.
 """
 
 import argparse
@@ -25,10 +26,10 @@ from sparsight.models.store.statistics.quality import totals
 from sparsight.workers.ingest.accepting import wait_for_results
 from sparsight.workers.ingest.file_stream import inspect_files
 
-from harness.line import Camera, add_recipe, train_on, write_frames
-from harness.plant import Plant, write_poison
+from harness.line import RECIPE, Camera, add_recipe, train_on, write_frames
+from harness.mishaps import damaged_model, frozen_camera, full_disk, trainings
+from harness.plant import Plant, start_plant, write_poison
 from harness.processes import wait_until
-from harness.servers import Postgres, Redis
 from harness.site import Site
 
 Fault = Callable[[Plant], None]
@@ -42,6 +43,7 @@ def poison(plant: Plant) -> None:
     """Its batch holds an image that takes any worker past the memory limit."""
 
 
+MISHAPS: Sequence[Fault] = (damaged_model, frozen_camera, full_disk, trainings)
 FLEET_FAULTS: Sequence[Fault] = (
     Plant.kill_pool_child,
     Plant.kill_worker,
@@ -51,9 +53,10 @@ FLEET_FAULTS: Sequence[Fault] = (
     Plant.freeze_redis,
     Plant.restart_postgres,
     Plant.kill_everything,
+    *MISHAPS,
     poison,
 )
-EMBEDDED_FAULTS: Sequence[Fault] = (*[Plant.kill_server] * 5, poison)
+EMBEDDED_FAULTS: Sequence[Fault] = (*[Plant.kill_server] * 5, *MISHAPS, poison)
 
 
 @dataclass(frozen=True)
@@ -89,14 +92,14 @@ def fault_run(
                 took_s = _send_around(fault, batch, plant, camera, pool)
             recoveries_s.append((fault.__name__.replace("_", " "), took_s))
     with plant.service.database.read() as connection:
-        jobs = list_jobs(connection, limit=None)
+        jobs = list_jobs(connection, kinds=["inspect"], limit=None)
     poison_id = camera.accepted.get(poison_file.name)
     return Outcome(
         recoveries_s,
         accepted=len(camera.accepted),
         resends=camera.resends,
         interrupted=sum(job.losses > 0 for job in jobs if job.id != poison_id),
-        problems=find_problems(plant, camera.accepted, expected),
+        problems=plant.problems + find_problems(plant, camera.accepted, expected),
     )
 
 
@@ -124,7 +127,7 @@ def _send_around(
 
 def find_problems(plant: Plant, accepted: dict[str, int], expected: dict[str, Result]) -> list[str]:
     database = plant.service.database
-    results = list(stream_results(database, Filter()))
+    results = list(stream_results(database, Filter(recipe=RECIPE)))
     stored = Counter(result.origin.part_id for result in results)
     problems = [f"{name} has {stored[name]} results" for name in accepted if stored[name] != 1]
     problems += [f"{name} was never accepted" for name in expected.keys() - accepted.keys()]
@@ -138,7 +141,7 @@ def find_problems(plant: Plant, accepted: dict[str, int], expected: dict[str, Re
         elif _finding(result) != _finding(expected[name]):
             problems.append(f"{name}: {_finding(result)}, not {_finding(expected[name])}")
     with database.read() as connection:
-        counted = totals(connection, Filter()).total
+        counted = totals(connection, Filter(recipe=RECIPE)).total
     if counted != len(accepted):
         problems.append(f"the statistics count {counted} parts, not {len(accepted)}")
     return problems
@@ -146,15 +149,6 @@ def find_problems(plant: Plant, accepted: dict[str, int], expected: dict[str, Re
 
 def _finding(result: Result) -> tuple[object, ...]:
     return result.verdict, result.score, result.regions, result.reason, result.error
-
-
-def _start(stack: ExitStack, folder: Path, mode: str, outage_s: float) -> Plant:
-    if mode == "embedded":
-        return Plant(stack.enter_context(Site(folder)))
-    redis, postgres = stack.enter_context(Redis()), stack.enter_context(Postgres(durable=True))
-    site = Site(folder, database_url=postgres.new_database(), broker_url=redis.url)
-    stack.enter_context(site)
-    return Plant(site, redis=redis, postgres=postgres, workers=2, outage_s=outage_s)
 
 
 def main() -> None:
@@ -174,7 +168,7 @@ def main() -> None:
         print("undisturbed:", dict(Counter(str(each.verdict) for each in expected.values())))
         for mode in arguments.mode or ["fleet", "embedded"]:
             with ExitStack() as stack:
-                plant = _start(stack, folder / mode, mode, arguments.outage_s)
+                plant = start_plant(stack, folder / mode, mode, arguments.outage_s)
                 add_recipe(plant.service, detector)
                 faults = FLEET_FAULTS if mode == "fleet" else EMBEDDED_FAULTS
                 outcome = fault_run(plant, frames, faults, expected)

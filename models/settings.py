@@ -46,6 +46,10 @@ class Settings(Environment):
     """Jobs that a worker runs at once."""
     lease_s: float = Field(default=15.0, ge=0.5, le=3600)
     """How long a silent worker keeps its jobs."""
+    inspection_limit_s: float = Field(default=120.0, gt=0, le=86_400)
+    """An inspection that takes longer ends as an `error`. A first one loads or compiles kernels."""
+    max_training_mb: int | None = Field(default=None, ge=1)
+    """The memory that a training may need, if that is to be less than what is free."""
     max_image_mb: int = Field(default=1024, ge=1)
     max_image_megapixels: float = Field(default=200, gt=0, le=100_000)
     min_free_mb: int = Field(default=500, ge=0)

@@ -84,6 +84,7 @@ def watch(
     )
     verdicts: Counter[Verdict | None] = Counter()
     with _logging(), open_service(adopts=True) as service:
+        service.runs_a_line = True
         timing = Timing(patience_s=patience, **waits)
         watcher = Watcher(service, source, timing, delete=delete, skip_existing=skip_existing)
         with background(service), closing(watcher.follow(once=once)) as results:

@@ -16,10 +16,15 @@ _QUEUES = {queue.name.lower(): queue for queue in Queue}
 
 def worker(
     concurrency: Annotated[
-        int | None, typer.Option(min=1, max=1024, help="Jobs at once. Default: one per core.")
+        int | None,
+        typer.Option(
+            min=1,
+            max=1024,
+            help="Inspections at once, and as many other jobs. Default: one per core.",
+        ),
     ] = None,
     queues: Annotated[
-        str, typer.Option(help="Which work to take: `inspect` alone reserves it for the line.")
+        str, typer.Option(help="Which work to take: with `inspect` alone, it runs no other job.")
     ] = ",".join(_QUEUES),
 ) -> None:
     """Take jobs from the Redis at SPARSIGHT_BROKER_URL until stopped.

@@ -23,10 +23,15 @@ async def alive() -> Json:
 
 @router.get("/readyz", responses={503: REFUSALS[503]})
 async def ready(here: Here) -> Json:
-    """No token. The database answers. Neither Redis nor a worker is needed to accept images."""
+    """No token. The database answers, and a server that inspects by itself is not stalled.
+
+    With a fleet, neither Redis nor a worker is needed to accept images.
+    """
     if here.stop_by_s < math.inf:
         raise OutageError("the server is stopping")
     await here.read(clock_s)
+    if here.service.settings.broker_url is None:
+        here.service.broker.check()
     return Json({"status": "ready"})
 
 

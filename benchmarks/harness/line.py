@@ -23,10 +23,10 @@ def train_on(part: SimulatedPart, count: int) -> Detector:
     return Detector.train(LazyImages(lambda index: part.render(index).image, count), "sparse")
 
 
-def add_recipe(service: Service, detector: Detector) -> Version:
+def add_recipe(service: Service, detector: Detector, name: str = RECIPE) -> Version:
     contents = Contents(**store_detector(service, detector))
     with service.database.write() as connection:
-        return add_version(connection, RECIPE, contents, note="simulated", activate=True)
+        return add_version(connection, name, contents, note="simulated", activate=True)
 
 
 def write_frames(part: SimulatedPart, folder: Path, count: int) -> list[Path]:

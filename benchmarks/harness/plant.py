@@ -5,11 +5,14 @@ import struct
 import threading
 import time
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
+import httpx
 import psutil
+from sparsight.models.store.access.tokens import Role, create_token
 from sparsight.models.store.jobs.records import State, list_jobs
 
 from .processes import Process, free_port, listens, private_mb, wait_until
@@ -39,11 +42,45 @@ class Plant:
         self.service = site.service()
         self.port = free_port()
         self.flowing: Callable[[], bool] = lambda: False
-        self._site, self._redis, self._postgres, self._outage_s = site, redis, postgres, outage_s
+        self._site, self._redis, self._postgres, self.outage_s = site, redis, postgres, outage_s
         self._concurrency = concurrency
-        self._server = self._serve()
+        self.server = self._serve()
         self._workers = [self._work() for _ in range(workers)]
-        self._server.until(lambda: listens(self.port), "the server")
+        self.server.until(lambda: listens(self.port), "the server")
+        self.problems: list[str] = []
+        """What the faults that check their own outcome have found."""
+        token = self.service.database.commit(create_token, "engineer", Role.ADMIN)
+        self.client = site.closing(
+            httpx.Client(
+                base_url=f"http://127.0.0.1:{self.port}",
+                headers={"Authorization": f"Bearer {token}"},
+                timeout=150,
+                trust_env=False,
+            )
+        )
+
+    def inspect(self, recipe: str, image: bytes, **query: Any) -> dict[str, Any]:
+        """Post an image, and by default wait for its verdict."""
+        return self._post(f"{recipe}/inspections", content=image, params={"wait": 120, **query})
+
+    def train(self, recipe: str, images: Sequence[bytes]) -> int:
+        """Post a training, and return its job's id."""
+        files = [("files", (f"{number}.png", image)) for number, image in enumerate(images)]
+        return self._post(f"{recipe}/trainings", files=files, params={"method": "sparse"})["id"]
+
+    def processes(self) -> list[psutil.Process]:
+        """The server, the workers, and all their children."""
+        started = (self.server, *self._workers)
+        return [p for each in started for p in (psutil.Process(each.pid), *each.children())]
+
+    def giving_way(self) -> list[psutil.Process]:
+        """Those that run other jobs than inspections, at a lower priority."""
+        found = []
+        for each in self.processes():
+            with suppress(psutil.NoSuchProcess):
+                if each.nice() > psutil.Process().nice() and each.status() != psutil.STATUS_ZOMBIE:
+                    found.append(each)
+        return found
 
     def kill_pool_child(self) -> None:
         worker = self._workers[0]
@@ -58,17 +95,17 @@ class Plant:
 
     def kill_server(self) -> None:
         if self._workers:
-            self._server.kill()
+            self.server.kill()
         else:
-            with self._caught_working(self._server):
-                self._server.kill()
-        self._server = self._serve()
+            with self._caught_working(self.server):
+                self.server.kill()
+        self.server = self._serve()
 
     def restart_redis(self) -> None:
         assert self._redis is not None
         with self._messages_waiting():
             self._redis.kill()
-        time.sleep(self._outage_s)
+        time.sleep(self.outage_s)
         self._redis.start()
 
     def empty_redis(self) -> None:
@@ -79,14 +116,14 @@ class Plant:
     def freeze_redis(self) -> None:
         assert self._redis is not None
         self._redis.freeze()
-        time.sleep(self._outage_s)
+        time.sleep(self.outage_s)
         self._redis.thaw()
 
     def restart_postgres(self) -> None:
         assert self._postgres is not None
         with self._caught_working(self._workers[0]):
             self._postgres.kill()
-        time.sleep(self._outage_s)
+        time.sleep(self.outage_s)
         self._postgres.start()
 
     def kill_everything(self) -> None:
@@ -94,11 +131,11 @@ class Plant:
         assert self._redis is not None
         assert self._postgres is not None
         with self._caught_working(self._workers[0]):
-            for each in (self._redis, self._postgres, self._server, *self._workers):
+            for each in (self._redis, self._postgres, self.server, *self._workers):
                 each.kill()
         self._postgres.start()
         self._redis.start()
-        self._server = self._serve()
+        self.server = self._serve()
         self._workers = [self._work() for _ in self._workers]
 
     @contextmanager
@@ -108,13 +145,13 @@ class Plant:
 
         def police() -> None:
             while not over.wait(0.01):
-                for child in [each for worker in self._workers for each in pool_children(worker)]:
+                for child in [c for p in self._workers or [self.server] for c in pool_children(p)]:
                     with suppress(psutil.NoSuchProcess):
                         if private_mb(child.pid) > MEMORY_LIMIT_MB:
                             child.kill()
-                if not self._workers and private_mb(self._server.pid) > MEMORY_LIMIT_MB:
-                    self._server.kill()
-                    self._server = self._serve()
+                if not self._workers and private_mb(self.server.pid) > MEMORY_LIMIT_MB:
+                    self.server.kill()
+                    self.server = self._serve()
 
         thread = threading.Thread(target=police)
         thread.start()
@@ -123,6 +160,14 @@ class Plant:
         finally:
             over.set()
             thread.join()
+
+    def _post(self, path: str, **request: Any) -> dict[str, Any]:
+        def answer() -> dict[str, Any] | None:
+            with suppress(httpx.ConnectError):  # an earlier fault's server is still starting
+                response = self.client.post(f"/api/v1/recipes/{path}", **request)
+                return response.raise_for_status().json()
+
+        return wait_until(answer, "the server")
 
     def _serve(self) -> Process:
         return self._site.start("serve", "--port", self.port)
@@ -159,6 +204,16 @@ class Plant:
         yield
         for worker in self._workers:
             worker.signal(signal.SIGCONT)
+
+
+def start_plant(stack: ExitStack, folder: Path, mode: str, outage_s: float = 0.0) -> Plant:
+    """A lone server if `mode` is "embedded"; otherwise Redis, PostgreSQL and two workers too."""
+    if mode == "embedded":
+        return Plant(stack.enter_context(Site(folder)), outage_s=outage_s)
+    redis, postgres = stack.enter_context(Redis()), stack.enter_context(Postgres(durable=True))
+    site = Site(folder, database_url=postgres.new_database(), broker_url=redis.url)
+    stack.enter_context(site)
+    return Plant(site, redis=redis, postgres=postgres, workers=2, outage_s=outage_s)
 
 
 def write_poison(path: Path) -> Path:

@@ -3,9 +3,9 @@
 import os
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import psutil
 from sparsight.models.settings import Settings
@@ -16,6 +16,7 @@ from sparsight.workers.service import Service
 
 from .processes import Process
 
+T = TypeVar("T")
 SPARSIGHT = (sys.executable, "-m", "sparsight.api.cli")
 
 
@@ -50,7 +51,11 @@ class Site:
 
     def service(self, *, adopts: bool = False) -> Service:
         """A service in this process."""
-        return self._started.enter_context(Service(self.settings, KINDS, adopts=adopts))
+        return self.closing(Service(self.settings, KINDS, adopts=adopts))
+
+    def closing(self, opened: AbstractContextManager[T]) -> T:
+        """Enter it, until the site closes."""
+        return self._started.enter_context(opened)
 
     def run(self, *arguments: object) -> subprocess.CompletedProcess[str]:
         """Run `sparsight ARGUMENTS` to its end."""

@@ -1,20 +1,19 @@
 """The tasks of a fleet's worker. Celery imports this in the worker and in each pool process."""
 
-import faulthandler
+import os
 import signal
 from functools import cache
 from typing import Any
 
 from celery import current_app, shared_task
-from celery.signals import setup_logging, task_postrun, task_prerun, worker_process_init
+from celery.signals import setup_logging, worker_process_init
 
 from ...models.settings import load_settings
 from ..jobs import KINDS
 from ..queue.broker import register_tasks
+from ..queue.child_process import give_way
 from ..queue.runner import run_jobs
 from ..service import Service
-
-_STANDARD_ERROR = 2
 
 
 def _given(name: str) -> Any:
@@ -25,7 +24,9 @@ def _given(name: str) -> Any:
 @cache
 def _own_service() -> Service:
     """A pool process is spawned, so its settings come from the environment."""
-    return Service(load_settings(), KINDS, name=_given("worker_name"))
+    service = Service(load_settings(), KINDS, name=_given("worker_name"))
+    service.replaceable = True
+    return service
 
 
 @setup_logging.connect
@@ -35,24 +36,16 @@ def _keep_our_logs(**_: object) -> None:
 
 @worker_process_init.connect
 def _prepare(**_: object) -> None:
+    if not _given("inspects"):
+        give_way()
     _given("configure_logs")()
     # systemd and `timeout` signal the whole group, and a stop must not count as a crash.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
 
-@task_prerun.connect
-def _limit_time(sender: Any, **_: object) -> None:
-    """End the process, even inside a kernel, and log where it hung.
-
-    Celery's own limit would leave a timer for each job in the worker's memory until it was due.
-    """
-    if limit_s := KINDS.get(sender.name.removeprefix("sparsight.")).time_limit_s:
-        faulthandler.dump_traceback_later(limit_s, exit=True, file=_STANDARD_ERROR)
+def _run(job_ids: list[int], queue: str, losses: int) -> None:
+    if not run_jobs(_own_service(), job_ids, queue, losses):
+        os._exit(1)  # the only way to end the thread that hangs; the worker starts another process
 
 
-@task_postrun.connect
-def _lift_limit(**_: object) -> None:
-    faulthandler.cancel_dump_traceback_later()
-
-
-register_tasks(shared_task, KINDS, lambda *message: run_jobs(_own_service(), *message))
+register_tasks(shared_task, KINDS, _run)

@@ -5,7 +5,8 @@ import os
 import threading
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any
 
 from celery import signals
@@ -22,6 +23,7 @@ from ..maintenance.background import background
 from ..periodic import Periodic
 from ..queue.kinds import Queue
 from ..service import Service
+from .companion import Companion
 
 _log = logging.getLogger(__name__)
 _THREAD_LIMITS = (
@@ -55,6 +57,7 @@ def run_worker(
 ) -> int:
     """Work until a signal arrives, finish or hand back what runs, and return an exit code.
 
+    Inspections get `concurrency` processes of their own, and the other queues as many.
     Each pool process calls `configure_logs` too, so it must be importable by name.
     """
     if settings.broker_url is None:
@@ -65,30 +68,15 @@ def run_worker(
     # The pool already has a process per core.
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
     configure_logs()
-    # Its advice is for Celery's own command line.
-    warnings.simplefilter("ignore", SecurityWarning)
-    with Service(settings, KINDS) as service, background(service):
-        service.broker.app.conf.update(
-            include=[f"{__package__}.pool_process"],
-            sparsight_worker_name=service.name,
-            sparsight_configure_logs=configure_logs,
-        )
-        worker = service.broker.app.Worker(  # pyright: ignore[reportCallIssue]
-            hostname=f"sparsight@{service.name}",
-            concurrency=concurrency,
-            queues=[queue.value for queue in queues],
-            pool_cls="prefork",
-            consumer_cls=_Consumer,
-            quiet=True,
-            redirect_stdouts=False,
-            without_heartbeat=True,
-            without_mingle=True,
-            without_gossip=True,
-        )
-        # About a setting that is deliberate here. Building the worker turns this warning on.
-        warnings.simplefilter("ignore", CPendingDeprecationWarning)
-        _retry_crashes_at_once(service)
-        asked_to_stop = _hand_back_on_stop(service)
+    others = [queue for queue in queues if queue is not Queue.INSPECT]
+    shared = Queue.INSPECT in queues and bool(others)
+    with Service(settings, KINDS) as service, background(service), ExitStack() as running:
+        if shared:
+            work = partial(_accompany, settings, service.name, concurrency, others, configure_logs)
+            companion = Companion(service.broker, others, work)
+            signals.worker_shutting_down.connect(lambda **_: companion.dismiss(), weak=False)
+            companion.start()
+            running.callback(companion.stop)
 
         def on_ready(**_: object) -> None:
             service.heartbeat.announce(concurrency, queues)
@@ -96,8 +84,52 @@ def run_worker(
 
         signals.worker_ready.connect(on_ready, weak=False)
         service.sweeper.start()
-        worker.start()
-        return 0 if asked_to_stop.is_set() else worker.exitcode or 0
+        return _run_pool(
+            service, concurrency, [Queue.INSPECT] if shared else queues, configure_logs
+        )
+
+
+def _accompany(
+    settings: Settings,
+    name: str,
+    concurrency: int,
+    queues: Sequence[Queue],
+    configure_logs: Callable[[], None],
+) -> None:
+    configure_logs()
+    with Service(settings, KINDS, name=name) as service:
+        _run_pool(service, concurrency, queues, configure_logs)
+
+
+def _run_pool(
+    service: Service, concurrency: int, queues: Sequence[Queue], configure_logs: Callable[[], None]
+) -> int:
+    # Its advice is for Celery's own command line.
+    warnings.simplefilter("ignore", SecurityWarning)
+    service.broker.app.conf.update(
+        include=[f"{__package__}.pool_process"],
+        sparsight_worker_name=service.name,
+        sparsight_inspects=Queue.INSPECT in queues,
+        sparsight_configure_logs=configure_logs,
+    )
+    worker = service.broker.app.Worker(  # pyright: ignore[reportCallIssue]
+        hostname=f"sparsight@{service.name}",
+        concurrency=concurrency,
+        queues=[queue.value for queue in queues],
+        pool_cls="prefork",
+        consumer_cls=_Consumer,
+        quiet=True,
+        redirect_stdouts=False,
+        without_heartbeat=True,
+        without_mingle=True,
+        without_gossip=True,
+    )
+    # About a setting that is deliberate here. Building the worker turns this warning on.
+    warnings.simplefilter("ignore", CPendingDeprecationWarning)
+    _retry_crashes_at_once(service)
+    asked_to_stop = _hand_back_on_stop(service)
+    worker.start()
+    return 0 if asked_to_stop.is_set() else worker.exitcode or 0
 
 
 def _retry_crashes_at_once(service: Service) -> None:

@@ -51,6 +51,4 @@ def _reopened(connection: Connection, job: Job) -> None:
         raise ConflictError(f"inspection {job.id} has no stored image, so it cannot be retried")
 
 
-INSPECT = Kind(
-    run=_inspect, queue=Queue.INSPECT, time_limit_s=600, ended=_ended, reopened=_reopened
-)
+INSPECT = Kind(run=_inspect, queue=Queue.INSPECT, ended=_ended, reopened=_reopened)

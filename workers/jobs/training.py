@@ -29,6 +29,7 @@ from ..queue.attempt import Attempt
 from ..queue.kinds import Done, Kind, Queue
 from ..service import Service
 from .read_ahead import reading_ahead
+from .training_memory import room_to_train
 from .types.refit import keep_types
 
 if TYPE_CHECKING:
@@ -127,11 +128,14 @@ def train_detector(
     from ...models.imaging.datasets.labels import decode_mask
     from ...models.imaging.decoding import LazyImages
 
-    with reading_ahead(
-        lambda index: load_image(service, images[index]),
-        len(images),
-        ahead=_AHEAD if service.settings.concurrency > 1 else 0,
-    ) as read:
+    with (
+        room_to_train(service, images, Options.of(**options), progress),
+        reading_ahead(
+            lambda index: load_image(service, images[index]),
+            len(images),
+            ahead=_AHEAD if service.settings.concurrency > 1 else 0,
+        ) as read,
+    ):
         return Detector.train(
             LazyImages(read, len(images)),
             roi=roi and decode_mask(service.storage.get(roi.key), name=roi.name),

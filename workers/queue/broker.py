@@ -87,7 +87,7 @@ class Broker(ABC):
 
     @abstractmethod
     def check(self) -> None:
-        """Raise OutageError if messages cannot get through."""
+        """Raise OutageError if messages cannot get through, or are known to get nowhere."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -1,4 +1,8 @@
-"""A Celery worker on threads of this process, behind a broker that only this process sees."""
+"""A Celery worker on threads of this process, behind a broker that only this process sees.
+
+Inspections have slots of their own. In a process that runs a line, each other job, and each suspect
+of a crash, goes on from its thread to a side process.
+"""
 
 import threading
 from collections.abc import Sequence
@@ -13,11 +17,15 @@ from celery.concurrency.thread import TaskPool
 from celery.exceptions import WorkerTerminate
 from kombu.transport import memory
 
+from ...models.monitoring.alarms import STALL_S
+from ...models.store.errors import OutageError
 from .broker import PUBLISHED_HEADER, Broker, celery_app, register_tasks
 from .kinds import Queue
 from .liveness import LifeLock
 from .node import Node
 from .runner import run_jobs
+from .side_processes import SideProcesses
+from .stall import StallClock
 
 
 class _Mailbox:
@@ -25,6 +33,20 @@ class _Mailbox:
         self.queues: dict[str, Fifo[Any]] = {queue.value: Fifo() for queue in Queue}
         self.stirred = threading.Event()
         self.closed = False
+        self.inspection_slots = self.other_slots = 0
+        self.delivered: dict[str, str] = {}
+        """The queue of each message that holds a slot, by its tag."""
+
+    def has_slot(self, queue: str) -> bool:
+        held = list(self.delivered.values())
+        inspections = held.count(Queue.INSPECT)
+        if queue == Queue.INSPECT:
+            return inspections < self.inspection_slots
+        return len(held) - inspections < self.other_slots
+
+    def free_slot(self, tag: str) -> None:
+        self.delivered.pop(tag, None)
+        self.stirred.set()
 
 
 class _Channel(memory.Channel):
@@ -37,14 +59,20 @@ class _Channel(memory.Channel):
         super()._put(queue, message, **options)
         self._mailbox.stirred.set()
 
-    def basic_ack(self, *arguments: Any, **options: Any) -> None:
-        super().basic_ack(*arguments, **options)
-        self._mailbox.stirred.set()  # a slot is free
+    def basic_ack(self, delivery_tag: str, multiple: bool = False) -> None:
+        super().basic_ack(delivery_tag, multiple)
+        self._mailbox.free_slot(delivery_tag)
+
+    def basic_reject(self, delivery_tag: str, requeue: bool = False) -> None:
+        super().basic_reject(delivery_tag, requeue)
+        self._mailbox.free_slot(delivery_tag)
 
     def _get_many(self, queues: Sequence[str], timeout: float | None = None) -> None:
-        for queue in sorted(queues):
+        for queue in filter(self._mailbox.has_slot, sorted(queues)):
             with suppress(Empty):
-                return self.connection._deliver(self._get(queue), queue)  # pyright: ignore[reportOptionalMemberAccess]
+                message = self._get(queue)
+                self._mailbox.delivered[message["properties"]["delivery_tag"]] = queue
+                return self.connection._deliver(message, queue)  # pyright: ignore[reportOptionalMemberAccess]
         raise Empty
 
 
@@ -83,20 +111,25 @@ class EmbeddedBroker(Broker):
         self._node = node
         self._mailbox = _Mailbox()
         self._alive = LifeLock(node)
+        self._side_processes = SideProcesses(node)
+        self._stall = StallClock()
+        self._hung = False
+        self._suspects: set[tuple[int, int]] = set()
         self.app = celery_app(
             "memory://localhost",
             broker_transport=f"{__name__}:Transport",
             broker_transport_options={"mailbox": self._mailbox},
         )
-        register_tasks(partial(self.app.task, shared=False), node.kinds, partial(run_jobs, node))
+        register_tasks(partial(self.app.task, shared=False), node.kinds, self._handle)
 
     def start(self) -> None:
         # One thread more than cores, so that none idles while a commit waits for the disk.
-        slots = self._node.settings.concurrency + 1
+        slots = self._mailbox.inspection_slots = self._node.settings.concurrency + 1
+        self._mailbox.other_slots = slots - 1 if self._node.runs_a_line else slots
         self._node.heartbeat.announce(slots, list(Queue))
         worker = self.app.WorkController(  # pyright: ignore[reportCallIssue]
             hostname="embedded@localhost",
-            concurrency=slots,
+            concurrency=slots + self._mailbox.other_slots,
             pool_cls=_Pool,
             without_heartbeat=True,
             without_mingle=True,
@@ -114,9 +147,36 @@ class EmbeddedBroker(Broker):
         """Waiters in other processes poll."""
 
     def check(self) -> None:
-        """Memory is always there."""
+        stalled_s = self._stall.stalled_s()
+        if stalled_s > min(STALL_S, self._node.settings.inspection_limit_s / 2):
+            text = f"inspection is stalled: no image has been judged for {stalled_s:.0f} s"
+            raise OutageError(text, cause="worker")
 
     def close(self) -> None:
         self._mailbox.closed = True
         self._mailbox.stirred.set()
+        self._side_processes.close()
         self._alive.release()
+
+    def _handle(self, job_ids: Sequence[int], queue: str, losses: int) -> None:
+        # While a suspect waits for its turn, the sweeper takes its message for lost.
+        if (suspect := (job_ids[0], losses)) in self._suspects:
+            return
+        if losses:
+            self._suspects.add(suspect)
+        try:
+            if queue == Queue.INSPECT:
+                self._stall.timing(partial(self._run, job_ids, queue, losses))
+            else:
+                self._run(job_ids, queue, losses)
+        finally:
+            self._suspects.discard(suspect)
+
+    def _run(self, job_ids: Sequence[int], queue: str, losses: int) -> bool:
+        harmless = queue == Queue.INSPECT and not losses
+        # After one hang, the next is met in a process that can be killed.
+        if self._hung or (self._node.runs_a_line and not harmless):
+            return self._side_processes.run(job_ids, queue, losses)
+        sound = run_jobs(self._node, job_ids, queue, losses)
+        self._hung |= not sound
+        return sound

@@ -14,7 +14,7 @@ def finished(node: Node, job: Job) -> None:
     """Pass on the news, after the commit that ended `job`."""
     if job.parent_id is None:
         node.wakeups.wake(job.id)
-        if node.owner == FLEET:
+        if node.owner == FLEET or node.replaceable:
             node.broker.announce_end(job.id)
     elif job.owner == node.owner:
         advance(node, job.parent_id)

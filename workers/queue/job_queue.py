@@ -74,6 +74,9 @@ class JobQueue(Node):
                     self._broker = RedisBroker(self.settings.broker_url, self.wakeups.wake)
             return self._broker
 
+    def use_broker(self, broker: "Broker") -> None:
+        self._broker = broker
+
     def start(self) -> None:
         """Start the sweeper, and the embedded worker if there is no fleet. Safe to repeat."""
         with self._lock:

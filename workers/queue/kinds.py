@@ -20,7 +20,7 @@ class Queue(StrEnum):
     LEAD = "2-lead"
     """Long jobs, and the steps of jobs that fan out: ahead of the children that they make."""
     BATCH = "3-batch"
-    """Children. Keep each short, since an inspection may have to wait for one."""
+    """Children. Keep each short, since the next step of another job may wait for one."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,8 @@ class Kind:
             `write`. A `SparsightError` fails the job with that message.
         tolerates_failures: let the next step see failed children. Otherwise the first one
             fails this job with its message and cancels the rest.
-        time_limit_s: on the fleet, a job that runs longer is killed and counts as a crash.
+        time_limit_s: a job that runs longer is given up, and fails. Inspections take theirs from
+            the settings.
         ended: called in the transaction that fails or cancels a job, with the message.
         reopened: called in the transaction that retries it.
     """

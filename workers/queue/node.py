@@ -28,6 +28,10 @@ class Node(ABC):
         self.owner = self.name if settings.broker_url is None else FLEET
         """Whose broker carries the jobs that this process submits."""
         self.closing = threading.Event()
+        self.runs_a_line = False
+        """Set it, and an embedded worker keeps its own process for inspections."""
+        self.replaceable = False
+        """Whether this process runs one job at a time, for a parent that replaces it if it dies."""
         self.quarantine = Quarantine()
         self.wakeups = Wakeups()
         self.heartbeat = Heartbeat(
@@ -37,3 +41,7 @@ class Node(ABC):
     @property
     @abstractmethod
     def broker(self) -> "Broker": ...
+
+    @abstractmethod
+    def use_broker(self, broker: "Broker") -> None:
+        """In place of the one that the settings name."""

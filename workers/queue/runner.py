@@ -1,9 +1,10 @@
 """The life of one attempt: claim the row, run the kind, commit the outcome, tell who waits."""
 
+import gc
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from typing import TypeVar
 
@@ -13,32 +14,42 @@ from sqlalchemy import Connection
 from ...models.errors import SparsightError, UsageError
 from ...models.store.errors import OutageError
 from ...models.store.jobs import transitions
-from ...models.store.jobs.records import FLEET, Job, Message
+from ...models.store.jobs.records import Job, Message
 from .attempt import Attempt, Superseded
 from .fan_in import advance, finished, run_ended_hook
-from .kinds import Done, FanOut
+from .kinds import Done, FanOut, Queue
 from .node import Node
+from .time_limit import HungError, exiting_after, run_within
 
 _log = logging.getLogger(__name__)
 _PATIENCE_S = 60
+_EXIT_AFTER_LIMITS = 1.25
+_EXIT_GRACE_S = 2.0
 T = TypeVar("T")
 
 
-def run_jobs(node: Node, job_ids: Sequence[int], queue: str, losses: int) -> None:
-    """Handle one message. Whatever is left undone here, the sweeper picks up."""
+def run_jobs(node: Node, job_ids: Sequence[int], queue: str, losses: int) -> bool:
+    """Handle one message. Whatever is left undone here, the sweeper picks up.
+
+    False means that a job hung. Its thread may hold any lock, so run no more jobs in this process.
+    """
+    hung: list[int] = []
     with ExitStack() as locks:
         locks.enter_context(node.quarantine.admitted(queue, losses))
-        if losses and node.owner == FLEET:
+        if losses and node.replaceable:
             # The processes of one container also die together when it runs out of memory.
             locks.enter_context(FileLock(node.settings.folder("locks") / queue))
         try:
-            _attempt(node, job_ids, losses)
+            _attempt(node, job_ids, losses, hung)
         except OutageError as error:
             if not node.closing.is_set():
                 _log.warning("job %d is left to the sweeper: %s", job_ids[0], error)
+    if queue == Queue.LEAD and node.replaceable:
+        gc.collect()  # a model that is caught in a cycle must not wait for the next collection
+    return not hung
 
 
-def _attempt(node: Node, job_ids: Sequence[int], losses: int) -> None:
+def _attempt(node: Node, job_ids: Sequence[int], losses: int, hung: list[int]) -> None:
     claim = partial(
         transitions.claim,
         losses=losses,
@@ -58,14 +69,32 @@ def _attempt(node: Node, job_ids: Sequence[int], losses: int) -> None:
         outcomes: list[tuple[Attempt[Node], Done | FanOut]] = []
         for attempt in attempts:
             with _ending_on_error(node, attempt):
-                if not attempt.superseded:
-                    outcomes.append((attempt, node.kinds.get(attempt.job.kind).run(attempt)))
+                if hung:
+                    _commit(node, partial(transitions.release, job=attempt.job, why=None))
+                elif not attempt.superseded:
+                    outcomes.append((attempt, _run(node, attempt, hung)))
         if len(outcomes) > 1:
             with suppress(Exception):  # one by one, the fault falls on the job that has it
                 return _finish(node, [(each.job, outcome) for each, outcome in outcomes])
         for attempt, outcome in outcomes:
             with _ending_on_error(node, attempt):
                 _finish(node, [(attempt.job, outcome)])
+
+
+def _run(node: Node, attempt: Attempt[Node], hung: list[int]) -> Done | FanOut:
+    kind = node.kinds.get(attempt.job.kind)
+    inspects = kind.queue is Queue.INSPECT
+    limit_s = node.settings.inspection_limit_s if inspects else kind.time_limit_s
+    if limit_s is None:
+        return kind.run(attempt)
+    exit_s = _EXIT_AFTER_LIMITS * limit_s + _EXIT_GRACE_S
+    try:
+        with exiting_after(exit_s) if node.replaceable else nullcontext():
+            return run_within(limit_s, partial(kind.run, attempt))
+    except HungError as error:
+        hung.append(attempt.job.id)
+        setting = " (SPARSIGHT_INSPECTION_LIMIT_S)" if inspects else ""
+        raise HungError(f"{error}{setting}. The log shows where it hung") from None
 
 
 @contextmanager

@@ -181,9 +181,11 @@ def expire(connection: sa.Connection, worker: str, job_id: int | None = None) ->
     connection.execute(jobs.update().where(*held), {"lease_until_s": 0.0})
 
 
-def hand_back(connection: sa.Connection, worker: str, *, but_queue: str) -> None:
+def hand_back(connection: sa.Connection, worker: str, *, but_queue: str | None = None) -> None:
     """`release` the jobs of a worker that is stopping."""
-    held = (_own.state == State.RUNNING, _own.worker == worker, _own.queue != but_queue)
+    held = [_own.state == State.RUNNING, _own.worker == worker]
+    if but_queue is not None:
+        held.append(_own.queue != but_queue)
     connection.execute(jobs.update().where(*held), {"state": State.QUEUED, "published_s": 0.0})
 
 

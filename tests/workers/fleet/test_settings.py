@@ -6,16 +6,11 @@ import pytest
 from sparsight.workers.queue.redis_broker import RedisBroker
 
 HANG = """
-import threading, types
-from celery import current_app
-from sparsight.workers.fleet import pool_process
-from sparsight.workers.jobs import KINDS
+import re
+from sparsight.workers.queue.time_limit import exiting_after, run_within
 
-KINDS.homes["inspect"] = "__main__:QUICK"
-QUICK = types.SimpleNamespace(time_limit_s=0.2)
-pool_process._own_service = lambda: None
-pool_process.run_jobs = lambda *_: threading.Event().wait(60)
-current_app.tasks["sparsight.inspect"].apply((1, "queue", 0))
+with exiting_after(0.2):
+    run_within(0.1, lambda: re.match("(a*)*b", 60 * "a"))
 """
 
 
@@ -27,6 +22,6 @@ def test_redis_over_tls_checks_the_certificate(scheme):
         assert connection.ssl == (scheme == "rediss" and verified)
 
 
-def test_a_job_past_its_time_limit_ends_its_pool_process():
+def test_a_job_that_hangs_with_the_interpreters_lock_ends_its_process():
     ended = subprocess.run([sys.executable, "-c", HANG], capture_output=True, text=True)
     assert (ended.returncode, "Timeout (0:00:00.2" in ended.stderr) == (1, True), ended.stderr

@@ -190,7 +190,7 @@ def test_a_lost_message_is_sent_again(work, quick):
     assert finish(quick, job_id).result == "ran"
 
 
-def test_a_backlog_is_not_taken_for_lost_and_inspection_goes_first(work, site, monkeypatch):
+def test_a_backlog_is_not_taken_for_lost_and_inspection_has_its_own_slot(work, site, monkeypatch):
     site.values["concurrency"] = 1
     service, release, order = site.service(), threading.Event(), []
     busy = threading.Semaphore(0)
@@ -208,6 +208,7 @@ def test_a_backlog_is_not_taken_for_lost_and_inspection_goes_first(work, site, m
         assert busy.acquire(timeout=60)
     with service.submitting() as submission:
         ids = submission.add([NewJob("child", {})] * 20 + [NewJob("urgent", {})])
+    finish(service, ids[-1])
     published = []
     monkeypatch.setattr(service.broker, "publish", published.extend)
     monkeypatch.setattr(transitions, "clock_s", lambda _: 1e12)

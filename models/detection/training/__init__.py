@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .choice import choose
-from .frame import FrameLimits
-from .model import Model
-from .network import Network
-from .options import Method, Options
-from .pixel_calibration import stack_atoms
-from .planting import measure_sensitivity
-from .records import TrainingReport
-from .screening import require_enough
-from .survey import Progress, Survey, within
+from ..choice import choose
+from ..frame import FrameLimits
+from ..model import Model
+from ..network import Network
+from ..options import Method, Options
+from ..pixel_calibration import stack_atoms
+from ..planting import measure_sensitivity
+from ..records import TrainingReport
+from ..screening import require_enough
+from ..survey import Progress, Survey, within
 
 _ENOUGH_IMAGES = 20
 
