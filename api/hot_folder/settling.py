@@ -56,7 +56,7 @@ class Agenda:
     def __init__(self) -> None:
         self._order = itertools.count()
         self._waiting: list[tuple[float, int, str, Arrival]] = []
-        self._due: list[tuple[tuple[bool, int], int, str, Arrival]] = []
+        self._due: list[tuple[tuple[bool, int, str], int, str, Arrival]] = []
 
     def add(self, path: str, arrival: Arrival) -> None:
         heapq.heappush(self._waiting, (arrival.due_s, next(self._order), path, arrival))
@@ -64,7 +64,7 @@ class Agenda:
     def release(self, now_s: float) -> None:
         while self._waiting and self._waiting[0][0] <= now_s:
             _, order, path, arrival = heapq.heappop(self._waiting)
-            rank = (not arrival.urgent, arrival.stamp.modified_ns)
+            rank = (not arrival.urgent, arrival.stamp.modified_ns, path)
             heapq.heappush(self._due, (rank, order, path, arrival))
 
     def pop(self, *, only_urgent: bool) -> tuple[str, Arrival] | None:

@@ -117,7 +117,7 @@ class Watcher:
                     wait_s = 0.0
                     yield None
                     time.sleep(1.0)
-                for path in filter(self._is_wanted, events.wait(wait_s)):
+                for path in sorted(filter(self._is_wanted, events.wait(wait_s))):
                     self.touched(path)
         finally:
             events.stop()

@@ -1,3 +1,4 @@
+from harness.feeding import made_unique
 from harness.inspecting import all_results
 from harness.neighbours import Receiver
 
@@ -10,7 +11,7 @@ def test_a_killed_watcher_loses_and_repeats_nothing(site, add_recipe, dataset, t
 
     def shoot(some):
         for name in some:
-            (folder / name).write_bytes(shots[int(name[:3]) % len(shots)])
+            (folder / name).write_bytes(b"".join(made_unique(shots[int(name[:3]) % len(shots)])))
 
     service = site.service()
     add_recipe(service)

@@ -4,8 +4,8 @@ A sensor's noise makes every exposure differ, so equal bytes are one exposure.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
@@ -15,6 +15,7 @@ from ..tables.cameras import last_frames
 from .recording import NewInspection
 from .trials import TRIAL_LINE
 
+_NEVER = datetime(1970, 1, 1, tzinfo=UTC)
 _own = last_frames.c
 _ONE = sa.and_(_own.line == sa.bindparam("of_line"), _own.camera == sa.bindparam("of_camera"))
 _LOCK = sa.select(last_frames).where(_ONE).with_for_update()
@@ -32,6 +33,7 @@ class FrozenCamera:
 class _Frame:
     content_hash: str | None
     part_id: str | None
+    taken_at: datetime
 
 
 def find_repeats(connection: sa.Connection, images: Sequence[NewInspection]) -> dict[int, str]:
@@ -68,19 +70,26 @@ def _follow(
         first = upsert(connection, last_frames).values(line=line, camera=camera, seen_at=now)
         connection.execute(first.on_conflict_do_nothing())
         row = connection.execute(_LOCK, which).one()
-    new, old = _Frame(row.content_hash, row.part_id), _Frame(row.old_content_hash, row.old_part_id)
+    new = _Frame(row.content_hash, row.part_id, row.taken_at or _NEVER)
+    old = _Frame(row.old_content_hash, row.old_part_id, row.old_taken_at or _NEVER)
     count, repeats = row.repeats, {}
     for position, image in images.items():
-        frame = _Frame(image.content_hash, image.origin.part_id)
-        # The picture stays its first part's, so that a refused frame is refused again if resent.
-        twins = (each for each in (new, old) if each.content_hash == frame.content_hash)
-        first_seen = next((each for each in twins if each.part_id), frame)
-        if first_seen.part_id and frame.part_id and frame.part_id != first_seen.part_id:
-            repeats[position] = first_seen.part_id
-            count += 1
-        elif first_seen is frame:
+        taken_at = (image.folder and image.origin.captured_at) or now
+        frame = _Frame(image.content_hash, image.origin.part_id, taken_at)
+        follows_new = new.taken_at > old.taken_at and not (image.old and new.taken_at > taken_at)
+        previous = new if follows_new else old
+        if previous.content_hash != frame.content_hash or previous.part_id is None:
             count = 0
-        new, old = (new, first_seen) if image.old else (first_seen, old)
+        else:
+            if frame.part_id not in (None, previous.part_id):
+                repeats[position] = previous.part_id
+                count += 1
+            # The picture stays its first part's, so that a refused frame is refused if resent.
+            frame = replace(frame, part_id=previous.part_id)
+        if image.old:
+            old = frame
+        else:  # after every old file, whatever the camera's clock says
+            new = replace(frame, taken_at=max(taken_at, old.taken_at + timedelta.resolution))
     values = vars(new) | {f"old_{name}": value for name, value in vars(old).items()}
     connection.execute(_UPDATE, which | values | {"repeats": count, "seen_at": now})
     return repeats

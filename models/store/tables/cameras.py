@@ -13,9 +13,11 @@ last_frames = sa.Table(
     sa.Column("content_hash", Text),
     # The part under which these bytes first came.
     sa.Column("part_id", Text),
+    sa.Column("taken_at", Time),
     # The same for a hot folder's old files, which are taken between its new ones.
     sa.Column("old_content_hash", Text),
     sa.Column("old_part_id", Text),
+    sa.Column("old_taken_at", Time),
     # Frames refused since the last new picture.
     sa.Column("repeats", sa.Integer, nullable=False, default=0),
     sa.Column("seen_at", Time, nullable=False),

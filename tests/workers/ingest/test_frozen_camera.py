@@ -13,13 +13,20 @@ class Line:
     def __init__(self, service, version, shots):
         self.service, self.version, self.shots = service, version, shots
 
-    def send(self, *frames, key=None, line="A", camera=None):
+    def send(self, *frames, key=None, line="A", camera=None, old=False, second=None):
         """Each frame is (shot, part id). For each, whether it was refused as frozen."""
         images = [
             NewInspection(
                 name="frame",
                 read=self.shots[shot].read_bytes,
-                origin=Origin(part_id=part_id, line=line, camera=camera),
+                origin=Origin(
+                    part_id=part_id,
+                    line=line,
+                    camera=camera,
+                    captured_at=second and datetime.fromtimestamp(second, UTC),
+                ),
+                folder=second and "/in",
+                old=old,
             )
             for shot, part_id in frames
         ]
@@ -59,3 +66,13 @@ def test_resends_trials_and_copies_are_inspected(line):
         assert line.send((0, "1"), (0, "2"), line=name) == [False, False]
     assert line.send((1, "7"), line="B") == [False]
     assert line.alarms() == []
+
+
+def test_a_hot_folders_old_files_are_compared_in_the_order_of_their_times(line):
+    assert line.send((0, "1"), second=1) == [False]
+    assert line.send((0, "2"), old=True, second=2) == [True]  # after a restart
+    assert line.send((1, "8"), second=8) == [False]
+    assert line.send((0, "3"), old=True, second=3) == [True]
+    assert line.send((1, "9"), second=9) == [True]
+    assert line.send((1, "4"), old=True, second=4) == [False]
+    assert line.send((2, "10"), (1, "11"), second=10) == [False, False]
