@@ -5,6 +5,8 @@ from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from wrapt import register_post_import_hook
+
 if TYPE_CHECKING:
     from .detection.detector import Detector
     from .detection.options import Options
@@ -46,3 +48,6 @@ def _cache_in_own_home() -> None:
 # Here, since both libraries choose their folders as they are imported.
 if not os.access(os.path.expanduser("~"), os.W_OK):  # noqa: PTH111
     _cache_in_own_home()
+
+# On numba's import, so that it holds for every kernel and costs the light commands nothing.
+register_post_import_hook(f"{__name__}.kernel_cache:install", "numba.core.dispatcher")
