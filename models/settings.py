@@ -1,14 +1,25 @@
 """Where Sparsight keeps its records and files, read from `SPARSIGHT_*` environment variables."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import parse_qsl, urlsplit
 
 from platformdirs import user_data_path
 from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from .errors import UsageError
+
+# Celery and redis-py both read the broker's URL, and these are the options that they agree on.
+_TLS_OPTIONS = (
+    "ssl_ca_certs",
+    "ssl_certfile",
+    "ssl_keyfile",
+    "ssl_cert_reqs",
+    "ssl_check_hostname",
+)
 
 
 def _usable_cores() -> int:
@@ -40,6 +51,7 @@ class Settings(Environment):
     storage_url: str | None = Field(default=None, repr=False)
     webhook_url: str | None = Field(default=None, repr=False)
     webhook_secret: str | None = Field(default=None, repr=False)
+    webhook_proxy: str | None = Field(default=None, repr=False)
     mqtt_url: str | None = Field(default=None, repr=False)
 
     concurrency: int = Field(default_factory=_usable_cores, ge=1, le=1024)
@@ -64,9 +76,57 @@ class Settings(Environment):
     @field_validator("broker_url")
     @classmethod
     def _redis(cls, url: str | None) -> str | None:
-        if url is not None and not url.startswith(("redis://", "rediss://")):
+        if url is None:
+            return None
+        if not url.startswith(("redis://", "rediss://")):
             raise ValueError("it must start with redis:// or rediss://")
+        parts = urlsplit(url)
+        if parts.fragment or not re.fullmatch("(/[0-9]*)?", parts.path):
+            raise ValueError(
+                "it must be like redis://:PASSWORD@HOST:6379/0, with any /, ? or # in the "
+                "password percent-encoded"
+            )
+        options = dict(parse_qsl(parts.query, keep_blank_values=True))
+        if options.keys() - (_TLS_OPTIONS if parts.scheme == "rediss" else ()):
+            raise ValueError(
+                "remove the options after `?`, since Sparsight sets the timeouts itself. Only "
+                f"rediss:// takes any: {', '.join(_TLS_OPTIONS)}"
+            )
         return url
+
+    @field_validator("storage_url")
+    @classmethod
+    def _plain_folder(cls, url: str | None) -> str | None:
+        """A file:// URL becomes the path that it stands for."""
+        if url is None or not url.lower().startswith("file:"):
+            return url
+        from urllib.request import url2pathname
+
+        parts = urlsplit(url, allow_fragments=False)
+        host = "" if parts.netloc.lower() == "localhost" else parts.netloc
+        if re.match("[A-Za-z]:", host) and os.name == "nt":
+            return url2pathname(host + parts.path)
+        if host and os.name != "nt":
+            raise ValueError(
+                f"file://{host}/… names another computer. Mount its share, and give that folder. "
+                "A folder of this computer takes three slashes: file:///FOLDER"
+            )
+        if parts.query or not parts.path.startswith("/"):
+            raise ValueError("it must be like file:///FOLDER, or be the folder's plain path")
+        folder = url2pathname(f"//{host}{parts.path}" if host else parts.path)
+        if "%" in parts.path and folder != parts.path and Path(parts.path, "models").is_dir():
+            raise ValueError(
+                f"it stands for {folder}, but the files are in {parts.path}: give that path, "
+                "without file://"
+            )
+        return folder
+
+    @property
+    def storage_folder(self) -> Path | None:
+        """Where the stored files are; None if the storage is remote."""
+        if self.storage_url is None:
+            return self.home / "files"
+        return None if "://" in self.storage_url else Path(self.storage_url).expanduser().absolute()
 
     @property
     def max_pixels(self) -> int:

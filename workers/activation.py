@@ -7,7 +7,7 @@ from dataclasses import replace
 from ..models.detection.records import Verdict
 from ..models.errors import ImageError
 from ..models.store import recipes
-from ..models.store.errors import ConflictError, NotFoundError
+from ..models.store.errors import ConflictError, DamagedFileError, NotFoundError
 from ..models.store.files.storage import StoredFile
 from ..models.store.inspections.results import Result
 from ..models.store.inspections.reviews import confirmed_defects
@@ -29,16 +29,19 @@ class EscapesError(ConflictError):
 def activate(
     service: Service, recipe: str, number: int, *, note: str, allow_escapes: bool = False
 ) -> Version:
+    version = service.database.query(recipes.get_version, recipe, number)
+    _require_sound(service, version)
     if not allow_escapes:
-        version = service.database.query(recipes.get_version, recipe, number)
         refuse_escapes(service, recipe, version.contents, f"version {number}")
     return service.database.commit(recipes.activate_version, recipe, number, note=note)
 
 
 def roll_back(service: Service, recipe: str, *, note: str, allow_escapes: bool = False) -> Version:
     earlier = service.database.query(recipes.earlier_version, recipe)
-    if earlier is not None and not allow_escapes:
-        refuse_escapes(service, recipe, earlier.contents, f"version {earlier.number}")
+    if earlier is not None:
+        _require_sound(service, earlier)
+        if not allow_escapes:
+            refuse_escapes(service, recipe, earlier.contents, f"version {earlier.number}")
     return service.database.commit(recipes.roll_back, recipe, note=note)
 
 
@@ -58,6 +61,13 @@ def objection(service: Service, recipe: str, contents: Contents) -> str | None:
     """Why these contents must not replace the active version unasked. It inspects images."""
     found = _new_escapes(service, recipe, contents)
     return found and _worded(*found)
+
+
+def _require_sound(service: Service, version: Version) -> None:
+    """So that a line never switches to a version that cannot inspect."""
+    version.require_model()
+    for key in filter(None, (version.contents.detector_key, version.contents.types_key)):
+        service.storage.local_file(key)
 
 
 def _new_escapes(service: Service, recipe: str, contents: Contents) -> tuple[int, list[int]] | None:
@@ -99,7 +109,7 @@ def _passes(service: Service, version: Version, result: Result) -> bool:
         return result.verdict is Verdict.PASS
     if version.contents.detector_key is not None and fits(result, version):
         # An image that a version cannot inspect is not passed by it.
-        with suppress(ImageError, NotFoundError):
+        with suppress(ImageError, NotFoundError, DamagedFileError):
             file = StoredFile(result.image, str(result.image_key))
             return examine(service, version, file).inspection.verdict is Verdict.PASS
     return False

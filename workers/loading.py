@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..models.errors import UsageError
 from ..models.store.database import Database
+from ..models.store.files.checksums import CheckedFile
 from ..models.store.files.storage import Storage
 from ..models.store.recipes import Version, version_by_id
 
@@ -29,6 +30,7 @@ class _Entry:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.model: Any = None
+        self.file: CheckedFile | None = None
         self.used_s = 0.0
 
 
@@ -38,16 +40,19 @@ class Loader:
         self._storage = storage
         self._lock = threading.Lock()
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
-        self._versions = lru_cache(maxsize=64)(self._read_version)
+        self.cached_version = lru_cache(maxsize=64)(self.version)
+        """`version` for inspecting: its recipe's name and its `active` may be out of date."""
 
     def version(self, version_id: int | None) -> Version:
-        """Cached, as versions never change; its `active` may be out of date."""
         if version_id is None:
             raise ValueError("this job has no version")
-        return self._versions(version_id)
+        return self._database.query(version_by_id, version_id)
 
     def model(self, key: str, load: Callable[[Path], T]) -> T:
-        """`load(path)` of a stored file, kept while it is in use or among the last few used."""
+        """`load(path)` of a stored file, kept while it is in use or among the last few used.
+
+        The mapped arrays would follow a change of the file, so each use looks whether it changed.
+        """
         with self._lock:
             entry = self._entries.setdefault(key, _Entry())
             self._entries.move_to_end(key)
@@ -58,8 +63,8 @@ class Loader:
                     break
                 self._entries.popitem(last=False)
         with entry.lock:
-            if entry.model is None:
-                entry.model = load(self._storage.local_path(key))
+            if (file := self._storage.local_file(key)) != entry.file:
+                entry.model, entry.file = load(file.path), file
             return entry.model
 
     def detector(self, version: Version) -> "Detector":
@@ -70,11 +75,9 @@ class Loader:
         scale = version.contents.limit_scale
         return detector if scale == 1.0 else detector.with_limit(scale)
 
-    def _read_version(self, version_id: int) -> Version:
-        return self._database.query(version_by_id, version_id)
-
 
 def detector_key(version: Version) -> str:
+    version.require_model()
     if version.contents.detector_key is None:
         raise UsageError(
             f"recipe {version.recipe!r} holds defect types only: give it good images with "

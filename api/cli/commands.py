@@ -17,7 +17,7 @@ COMMANDS = {
     "Improve": [
         ("evaluate", "evaluate:evaluate", "Measure a recipe on labelled images."),
         ("tune", "tune:tune", "Learn a recipe's parameters from labelled images."),
-        ("recipes", "recipes:app", "List, compare, activate and roll back versions."),
+        ("recipes", "recipes:app", "Manage recipes and their versions."),
     ],
     "Defect types": [
         ("learn-types", "defect_types:learn_types", "Learn to name defects from examples."),

@@ -5,10 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
-from ...models.store import recipes
+from ...models.errors import UsageError
+from ...models.store import recipe_removal, recipes
 from ...models.store.files.storage import StoredFile, content_hash
 from ...models.store.recipes import Version
 from ...workers import activation
+from ...workers.maintenance.recipes import delete_recipe
 from ...workers.service import Service
 from .arguments import AsJson, RecipeName, VersionNumber, stands_alone
 from .output import Exit, answer, note, print_json, print_table, say
@@ -25,7 +27,7 @@ _AllowEscapes = Annotated[
 
 @app.callback(invoke_without_command=True)
 def _recipes(context: typer.Context, as_json: AsJson = False) -> None:
-    """List recipes, compare, activate and roll back their versions, or move a limit."""
+    """List, rename or delete recipes, compare and activate their versions, or move a limit."""
     if stands_alone(context, as_json):
         list_recipes(as_json=as_json)
 
@@ -172,6 +174,38 @@ def limit(
         say(f"Version {moved.number} of {moved.recipe} is stored, and not active ({moved.note}).")
 
 
+@app.command()
+def rename(
+    recipe: RecipeName,
+    new_name: Annotated[str, typer.Argument(metavar="NEW_NAME")],
+    as_json: AsJson = False,
+) -> None:
+    """Give a recipe another name. Its versions and results follow; the old name stops working."""
+    with open_service() as service:
+        name = service.database.commit(recipe_removal.rename_recipe, recipe, new_name).name
+    text = f"{recipe} is now called {name}. Give the new name to whatever sends its images."
+    answer(as_json, {"recipe": name}, text)
+
+
+@app.command()
+def delete(
+    recipe: RecipeName,
+    yes: Annotated[bool, typer.Option("--yes", help="Confirm it. It cannot be undone.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Delete a recipe's models, training images and defect types. Its results stay readable."""
+    with open_service() as service:
+        service.database.query(recipes.get_recipe, recipe)
+        if not yes:
+            raise UsageError(
+                f"this would delete every version of {recipe!r} for good. `sparsight export` "
+                "saves one first. To go ahead, add --yes"
+            )
+        kept_as = delete_recipe(service, recipe).name
+    text = f"Deleted {recipe}. Its results are now listed under {kept_as!r}."
+    answer(as_json, {"recipe": recipe, "results_under": kept_as}, text)
+
+
 def _print_active(version: Version, as_json: bool) -> None:
     answer(
         as_json,
@@ -190,7 +224,7 @@ def _row(version: Version) -> list[object]:
         shown["width"] and f"{shown['width']}×{shown['height']}",
         "yes" if shown["has_types"] else "",
         version.created_at,
-        version.note,
+        version.note + (" (model removed)" if version.removed_at else ""),
     ]
 
 

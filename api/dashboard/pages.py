@@ -75,14 +75,15 @@ def render(request: Request, template: str, /, *, status: int = 200, **values: A
     return HTMLResponse(text, status, _HEADERS)
 
 
-def recipe_names(connection: Connection) -> list[str]:
-    return [recipe.name for recipe in list_recipes(connection)]
+def recipe_names(connection: Connection, *, deleted: bool = False) -> list[str]:
+    return [recipe.name for recipe in list_recipes(connection, deleted=deleted)]
 
 
 def usual_recipe(connection: Connection) -> str | None:
     """For a page about one recipe that was given none: the one on the line just now."""
     latest = latest_result(connection, Filter())
-    return latest.recipe if latest else next(iter(recipe_names(connection)), None)
+    names = recipe_names(connection)
+    return latest.recipe if latest and latest.recipe in names else next(iter(names), None)
 
 
 @cache

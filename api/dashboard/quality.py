@@ -94,7 +94,7 @@ def quality_page(request: Request, here: Here, query: Annotated[QualityQuery, Qu
             lots=quality.by_lot(connection, wanted, limit=_LOTS),
             by_line=quality.by_line(connection, wanted),
             trends=[(trend, charts.drift_chart(trend)) for trend in trends],
-            recipes=recipe_names(connection),
+            recipes=recipe_names(connection, deleted=True),
             lines=[name for name in quality.by_line(connection, Filter(recipe=recipe)) if name],
         )
 

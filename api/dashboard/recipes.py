@@ -88,6 +88,7 @@ def _versions(connection: Connection, version: Version) -> dict[str, Any]:
     versions = list_versions(connection, version.recipe)[::-1]
     return {
         "versions": [(each, _totals(connection, each)) for each in versions],
+        "deleted": get_recipe(connection, version.recipe).deleted_at is not None,
         "activations": list_activations(connection, version.recipe)[::-1],
     }
 

@@ -40,7 +40,7 @@ def results_page(request: Request, here: Here, query: Annotated[ResultsQuery, Qu
             filters=query.given(Filter),
             page=page,
             reviews=standing_reviews(connection, [result.id for result in page.results]),
-            recipes=recipe_names(connection),
+            recipes=recipe_names(connection, deleted=True),
             types=[cause.type for cause in quality.pareto(connection, whole) if cause.type],
             lines=[name for name in quality.by_line(connection, whole) if name],
         )
@@ -62,6 +62,7 @@ def describe(connection: Connection, result: Result) -> dict[str, Any]:
     history = review_history(connection, result.id)
     return {
         "result": result,
+        "model_removed": version.removed_at is not None,
         "pixel_mm": (version.contents.options or {}).get("pixel_size_mm"),
         "types": [name for name in dict.fromkeys(names) if name not in (FALSE_ALARM, UNKNOWN)],
         "history": history,

@@ -149,6 +149,7 @@ class Version(BaseModel):
     pass_false_alarms: bool
     has_roi: bool
     has_types: bool
+    model_removed: bool
     options: dict[str, Any] | None
     report: dict[str, Any] | None
 
@@ -158,6 +159,11 @@ class Recipe(BaseModel):
     active_version: int | None
     latest_version: int
     created_at: datetime
+
+
+class Deletion(BaseModel):
+    recipe: str
+    results_under: str
 
 
 class Recipes(BaseModel):

@@ -29,12 +29,18 @@ class Context:
         self.stop_by_s = math.inf
         """Once the server is stopping, when requests that wait must answer."""
         self._line_threads = ThreadPoolExecutor(_LINE_THREADS, "line")
+        self._storing_threads = ThreadPoolExecutor(_LINE_THREADS, "storing")
         self._picture_threads = ThreadPoolExecutor(_PICTURE_THREADS, "picture")
 
     async def run(self, work: Callable[..., T], *arguments: Any) -> T:
         """Short blocking work, on threads that galleries and exports cannot crowd out."""
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._line_threads, work, *arguments)
+
+    async def store(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Work that waits for the storage, which must not hold up probes, tokens and pages."""
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._storing_threads, work, *arguments)
 
     async def draw(self, picture: Callable[..., Picture], *arguments: Any) -> Picture:
         """Pictures are drawn one at a time, so they queue on threads that nothing else needs."""

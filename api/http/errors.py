@@ -8,12 +8,18 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from ...models.errors import SparsightError
-from ...models.store.errors import ConflictError, NotFoundError, OutageError
+from ...models.store.errors import ConflictError, DamagedFileError, NotFoundError, OutageError
 from ...workers.ingest.gate import TooLargeError
 from .answers import Json, Problem
 
 RETRY_AFTER_S = 2
-_STATUSES = ((NotFoundError, 404), (ConflictError, 409), (TooLargeError, 413), (OutageError, 503))
+_STATUSES = (
+    (NotFoundError, 404),
+    (ConflictError, 409),
+    (TooLargeError, 413),
+    (DamagedFileError, 500),
+    (OutageError, 503),
+)
 _MEANINGS = {
     400: "The body cannot be parsed.",
     401: "No token, or one that is unknown, expired or revoked.",
@@ -22,6 +28,7 @@ _MEANINGS = {
     409: "It contradicts what is stored.",
     413: "Past a limit of size. Nothing was accepted.",
     422: "A value is wrong.",
+    500: "A stored file is damaged.",
     503: "The backlog or the disk is full, or the database is away. Try after `Retry-After`.",
 }
 REFUSALS: dict[int | str, dict[str, Any]] = {

@@ -132,7 +132,7 @@ async def _accept(
             raise UsageError("the request holds several files: send them to …/inspections/batch")
         for file in upload.files:
             file.require_at_most(here.service.settings.max_image_mb)
-        request.state.ids = await here.run(here.gate.accept, version, _images(upload, query), key)
+        request.state.ids = await here.store(here.gate.accept, version, _images(upload, query), key)
     return request.state.ids
 
 

@@ -1,4 +1,4 @@
-"""Recipes and their versions: list, activate, roll back, move the limit, export and import."""
+"""Recipes and their versions: list, rename, delete, activate, move the limit, export, import."""
 
 from collections.abc import Iterator
 from tempfile import TemporaryFile
@@ -11,17 +11,18 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from ...models.errors import UsageError
-from ...models.store import recipes
+from ...models.store import recipe_removal, recipes
 from ...models.store.access.tokens import Token
 from ...workers import activation
 from ...workers.ingest.disk import require_room
 from ...workers.jobs.tuning.run import move_limit
+from ...workers.maintenance.recipes import delete_recipe
 from ...workers.maintenance.transfer import SUFFIX, export_recipe, import_recipe
 from . import answers
 from .access import ADMIN, OPERATOR
 from .answers import Json, binary
 from .context import Here
-from .queries import Parameters, RecipeName, VersionNumber
+from .queries import Name, Parameters, RecipeName, VersionNumber
 from .uploads import receive_dataset, upload_body
 
 router = APIRouter(prefix="/recipes", tags=["Recipes"])
@@ -34,6 +35,10 @@ _BLOCK_BYTES = 1 << 20
 class Limit(Parameters):
     limit_scale: float = Field(gt=0, description="A multiple of the calibrated limit.")
     activate: bool = True
+
+
+class NewName(Parameters):
+    name: Name
 
 
 class Consent(Parameters):
@@ -70,6 +75,19 @@ def get_recipe(here: Here, recipe: RecipeName) -> Json:
             for each in recipes.list_activations(connection, recipe)
         ]
     return Json(summary | {"versions": versions, "activations": activations})
+
+
+@router.patch("/{recipe}", dependencies=[ADMIN], response_model=answers.Recipe)
+def rename(here: Here, recipe: RecipeName, body: NewName) -> Json:
+    """Role `admin`. Its versions and results follow, and the old name stops working."""
+    renamed = here.service.database.commit(recipe_removal.rename_recipe, recipe, body.name)
+    return Json(_summary(renamed))
+
+
+@router.delete("/{recipe}", dependencies=[ADMIN], response_model=answers.Deletion)
+def delete(here: Here, recipe: RecipeName) -> Json:
+    """Role `admin`. Its models and training images go for good. Its results stay readable."""
+    return Json({"recipe": recipe, "results_under": delete_recipe(here.service, recipe).name})
 
 
 @router.get(_VERSION, dependencies=[OPERATOR], response_model=answers.Version)

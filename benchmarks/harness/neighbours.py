@@ -117,5 +117,8 @@ class Seaweed(_Server):
         import fsspec
 
         name = f"test-{os.urandom(6).hex()}"
-        fsspec.filesystem("s3", endpoint_url=self.endpoint).mkdir(name)
+        store = fsspec.filesystem("s3", endpoint_url=self.endpoint)
+        store.mkdir(name)
+        # Its first uploads side by side can stall for long, and this client waits them out.
+        store.pipe({f"{name}/warm-up/{number}": bytes(8000) for number in range(8)})
         return f"s3://{name}/plant-1"

@@ -16,7 +16,8 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from ..errors import SparsightError, UsageError
 from ..settings import Settings
-from .errors import OutageError
+from .errors import DiskFullError, OutageError
+from .local_disk import is_full, refuse_share
 
 SCHEMA_REVISION = max(
     path.name[:4] for path in Path(__file__).parent.glob("migrations/versions/[0-9]*.py")
@@ -39,13 +40,16 @@ class Database:
         self._thread_lock = threading.Lock()
         self._lock_path: str | None = None
         if url.get_backend_name() == "sqlite":
+            refuse_share(Path(str(url.database)))
             self._lock_path = f"{url.database}.lock"
             # Writers share one connection, since a commit empties every other one's page cache.
             self.engine, self._writer = _sqlite_engine(url), _sqlite_engine(url)
         else:
             limits = {"connect_timeout": "5", "tcp_user_timeout": "20000", "keepalives_idle": "10"}
             self.engine = self._writer = sa.create_engine(
-                url.set(query=limits | dict(url.query)), pool_pre_ping=True, max_overflow=15
+                url.set(query=limits | dict(url.query) | {"client_encoding": "utf8"}),
+                pool_pre_ping=True,
+                max_overflow=15,
             )
         try:
             self._migrate()
@@ -128,6 +132,7 @@ class Database:
                             raise TimeoutError(f"another process held it for {_WAIT_S} s")
                         time.sleep(0.001)
                 except OSError as error:
+                    self._require_room()
                     raise _outage(f"cannot lock the database {self.name}: {error}") from error
                 held.callback(unlock_descriptor, handle)
             yield
@@ -139,11 +144,32 @@ class Database:
         except (exc.DBAPIError, exc.TimeoutError) as error:
             if not _is_outage(error):
                 raise
+            self._require_room()
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
             raise _outage(f"the database {self.name} is unavailable: {cause}") from error
 
+    def _require_room(self) -> None:
+        if self._lock_path is not None and is_full(Path(self._lock_path)):
+            raise DiskFullError(
+                f"the disk that holds the database {self.name} is full. Free some megabytes on "
+                "it, and then add room or set rules with `sparsight retention`",
+                cause="database",
+            )
+
+    def _require_unicode(self, connection: sa.Connection) -> None:
+        """SQL_ASCII stores the bytes as they come, so it holds any text too."""
+        encoding = connection.scalar(sa.text("SHOW server_encoding"))
+        if encoding not in ("UTF8", "SQL_ASCII"):
+            raise UsageError(
+                f"the database {self.name} has the encoding {encoding}, which cannot hold every "
+                "name and message. Make one with `createdb --encoding UTF8 --locale C --template "
+                "template0 NAME`, and copy any data into it with `pg_dump OLD | psql NAME`"
+            )
+
     def _migrate(self) -> None:
         with self.read() as connection:
+            if self._lock_path is None:
+                self._require_unicode(connection)
             if _revision(connection) == SCHEMA_REVISION:
                 return
         from .migrations.runner import upgrade  # Alembic takes longer to import than a query

@@ -9,6 +9,16 @@ class OutageError(SparsightError):
     code = "unavailable"
 
 
+class DiskFullError(OutageError):
+    """A file or a row could not be written for want of room."""
+
+
+class DamagedFileError(SparsightError):
+    """A stored file no longer holds the bytes that it is named after."""
+
+    code = "damaged_file"
+
+
 class NotFoundError(UsageError):
     """No recipe, version, job, inspection or stored file goes by that name."""
 

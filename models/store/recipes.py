@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from ..errors import UsageError
 from .database import upsert
-from .errors import NotFoundError
+from .errors import ConflictError, NotFoundError
 from .files.storage import StoredFile
 from .names import canonical, checked_name
 from .tables.recipes import activations, recipes, version_images, versions
@@ -48,6 +48,16 @@ class Version:
     note: str
     created_at: datetime
     contents: Contents
+    removed_at: datetime | None = None
+    """When retention or the recipe's deletion removed its model."""
+
+    def require_model(self) -> None:
+        if self.removed_at is not None:
+            raise ConflictError(
+                f"the model of version {self.number} of {self.recipe!r} was removed on "
+                f"{self.removed_at:%Y-%m-%d}. Use another version, or import this one's exported "
+                "file"
+            )
 
     def to_json(self) -> dict[str, Any]:
         contents = self.contents
@@ -65,6 +75,7 @@ class Version:
             "pass_false_alarms": contents.pass_false_alarms,
             "has_roi": contents.roi_key is not None,
             "has_types": contents.types_key is not None,
+            "model_removed": self.removed_at is not None,
             "options": contents.options,
             "report": contents.report,
         }
@@ -77,6 +88,7 @@ class Recipe:
     latest_number: int
     active_number: int | None
     created_at: datetime
+    deleted_at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -97,8 +109,10 @@ _ACTIVE = _VERSIONS.where(
 )
 
 
-def list_recipes(connection: sa.Connection) -> list[Recipe]:
-    rows = connection.execute(sa.select(recipes).order_by(recipes.c.name))
+def list_recipes(connection: sa.Connection, *, deleted: bool = False) -> list[Recipe]:
+    """With `deleted`, also those of which only the results are left."""
+    query = sa.select(recipes).where(sa.true() if deleted else recipes.c.deleted_at.is_(None))
+    rows = connection.execute(query.order_by(recipes.c.name))
     return [Recipe(**row._mapping) for row in rows]
 
 
@@ -124,6 +138,8 @@ def get_version(connection: sa.Connection, name: str, number: int | None = None)
     if number is None and (active := active_version(connection, name)):
         return active
     recipe = get_recipe(connection, name)
+    if number is None and recipe.deleted_at is not None:
+        raise NotFoundError(f"recipe {name!r} was deleted, and only its results are left")
     if number is None:
         raise NotFoundError(f"recipe {name!r} has no active version (`sparsight recipes activate`)")
     if not 1 <= number <= recipe.latest_number:
@@ -161,15 +177,19 @@ def add_version(
     activate: bool = False,
 ) -> Version:
     """Store the next version. Without `images` it keeps its parent's training images."""
+    if parent is not None and contents.detector_key is None:
+        parent.require_model()
     # The upsert locks the recipe's row, so versions that finish together get distinct numbers.
-    recipe_id, number = connection.execute(
+    recipe_id, number, deleted_at = connection.execute(
         upsert(connection, recipes)
         .values(name=checked_name(name, "the recipe's name"), latest_number=1)
         .on_conflict_do_update(
             index_elements=["name"], set_={"latest_number": recipes.c.latest_number + 1}
         )
-        .returning(recipes.c.id, recipes.c.latest_number)
+        .returning(recipes.c.id, recipes.c.latest_number, recipes.c.deleted_at)
     ).one()
+    if deleted_at is not None:
+        raise ConflictError(f"{name!r} holds the results of a deleted recipe: choose another name")
     row = {"recipe_id": recipe_id, "number": number, "parent_id": parent and parent.id}
     version_id = connection.execute(
         versions.insert().returning(versions.c.id), row | {"note": note} | asdict(contents)
@@ -193,6 +213,7 @@ def activate_version(
     """Use this version for images accepted from now on."""
     version = get_version(connection, name, number)
     current = _lock_current_activation(connection, version.recipe_id)
+    version_by_id(connection, version.id).require_model()
     if current is None or current.number != number:
         _record(connection, version.recipe_id, number, current.id if current else None, note)
     return version_by_id(connection, version.id)
@@ -207,6 +228,7 @@ def roll_back(connection: sa.Connection, name: str, *, note: str = "rolled back"
     earlier = connection.execute(
         sa.select(activations).where(activations.c.id == current.returns_to_id)
     ).one()
+    get_version(connection, name, earlier.number).require_model()
     _record(connection, recipe.id, earlier.number, earlier.returns_to_id, note)
     return get_version(connection, name)
 
@@ -227,12 +249,16 @@ def list_activations(connection: sa.Connection, name: str) -> list[Activation]:
     return [Activation(*row) for row in rows]
 
 
-def _lock_current_activation(
-    connection: sa.Connection, recipe_id: int
-) -> sa.Row[*tuple[Any, ...]] | None:
+def lock_recipe(connection: sa.Connection, recipe_id: int) -> None:
     # FOR NO KEY UPDATE, which lets inspections that refer to the recipe go on.
     lock = sa.select(recipes.c.id).where(recipes.c.id == recipe_id).with_for_update(key_share=True)
     connection.execute(lock)
+
+
+def _lock_current_activation(
+    connection: sa.Connection, recipe_id: int
+) -> sa.Row[*tuple[Any, ...]] | None:
+    lock_recipe(connection, recipe_id)
     query = sa.select(activations).where(activations.c.recipe_id == recipe_id)
     return connection.execute(query.order_by(activations.c.id.desc()).limit(1)).first()
 
@@ -255,5 +281,6 @@ def _version(row: sa.Row[*tuple[Any, ...]]) -> Version:
         parent=row.parent,
         note=row.note,
         created_at=row.created_at,
+        removed_at=row.removed_at,
         contents=Contents(**{field.name: row._mapping[field.name] for field in fields(Contents)}),
     )

@@ -12,7 +12,7 @@ from ..errors import UsageError
 from .tables.base import utc_now
 from .tables.inspections import inspections
 from .tables.jobs import jobs
-from .tables.operation import HAS_FILES, retention_rules
+from .tables.operation import HAS_FILES, model_retention, retention_rules
 
 MAX_DAYS = 36_500
 _own = inspections.c
@@ -28,8 +28,7 @@ class RetentionRule:
 
     def __post_init__(self) -> None:
         for days in (self.images_days, self.results_days):
-            if days is not None and not 0 <= days <= MAX_DAYS:
-                raise UsageError(f"a number of days runs from 0 to {MAX_DAYS}, not {days}")
+            checked_days(days)
         images, results = self.images_days, self.results_days
         if results is not None and (images is None or images > results):
             raise UsageError(
@@ -45,6 +44,23 @@ class Expired:
     id: int
     time: datetime
     keys: frozenset[str]
+
+
+def checked_days(days: float | None) -> float | None:
+    if days is not None and not 0 <= days <= MAX_DAYS:
+        raise UsageError(f"a number of days runs from 0 to {MAX_DAYS}, not {days}")
+    return days
+
+
+def get_model_days(connection: sa.Connection) -> float | None:
+    """How long a version that is out of use keeps its model. None is for ever."""
+    return connection.scalar(sa.select(sa.func.max(model_retention.c.days)))
+
+
+def set_model_days(connection: sa.Connection, days: float | None) -> None:
+    connection.execute(model_retention.delete())
+    if checked_days(days) is not None:
+        connection.execute(model_retention.insert(), {"days": days})
 
 
 def get_rules(connection: sa.Connection) -> list[RetentionRule]:

@@ -1,11 +1,14 @@
 """Storage on a real S3 server."""
 
+import socket
 from pathlib import Path
 
 import pytest
 from sparsight.models.detection.records import Verdict
-from sparsight.models.store.errors import NotFoundError
-from sparsight.models.store.files import trash
+from sparsight.models.settings import Settings
+from sparsight.models.store.errors import NotFoundError, OutageError
+from sparsight.models.store.files import remote, trash
+from sparsight.models.store.files.storage import Storage
 from sparsight.models.store.inspections.recording import NewInspection
 from sparsight.models.store.retention import RetentionRule, set_rule
 from sparsight.workers.ingest.accepting import submit_inspections, wait_for_results
@@ -75,3 +78,33 @@ def test_retention_spares_an_identical_image_on_its_way_in(
     assert service.storage.remote.cat_file(service.storage.address(twin.image_key)) == data
     with pytest.raises(NotFoundError):
         service.storage.get(plain.image_key)
+
+
+def test_a_missing_bucket_is_an_outage_and_a_missing_file_is_not(service, tmp_path):
+    key = service.storage.put(b"image")
+    elsewhere = Storage(Settings(home=tmp_path, storage_url="s3://no-such-bucket/line"))
+    for read in (Storage.get, Storage.local_path):
+        with pytest.raises(OutageError, match="bucket does not exist"):
+            read(elsewhere, key)
+        with pytest.raises(NotFoundError):
+            read(service.storage, f"images/00/{'0' * 64}")
+
+
+@pytest.mark.parametrize("size_bytes", [10, 30_000_000])
+def test_a_silent_store_is_given_up_and_then_left_alone(tmp_path, monkeypatch, size_bytes):
+    """The large upload fills the socket's buffers, so no answer is ever waited for."""
+    pytest.importorskip("s3fs").S3FileSystem.clear_instance_cache()
+    monkeypatch.setattr(remote, "_SILENCE_S", 0.2)
+    monkeypatch.setattr(remote, "_UPLOAD_S", 0.5)
+    monkeypatch.setattr(remote, "_SLOW_FAILURE_S", 0.1)
+    monkeypatch.setattr(remote, "_SLOWEST_BYTES_PER_S", 1e8)
+    monkeypatch.setattr(remote, "_REST_S", 3600)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        monkeypatch.setenv("AWS_ACCESS_KEY_ID", "any")
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "any")
+        storage = Storage(Settings(home=tmp_path, storage_url="s3://bucket"))
+        with pytest.raises(OutageError, match=r"(?i)timeout|in time"):
+            storage.put(bytes(size_bytes))
+        with pytest.raises(OutageError, match="a moment ago"):
+            storage.put(b"next")

@@ -92,11 +92,10 @@ def require_room(settings: Settings, incoming_bytes: int = 0) -> None:
 
 
 def _local_folders(settings: Settings) -> list[Path]:
-    storage = (settings.storage_url or str(settings.home / "files")).removeprefix("file://")
     scheme, _, database = (settings.database_url or "").partition(":///")
     places = [settings.home]
-    if "://" not in storage:
-        places.append(Path(storage).expanduser())
+    if settings.storage_folder is not None:
+        places.append(settings.storage_folder)
     if scheme.startswith("sqlite"):
         places.append(Path(database).parent)
     return [place.absolute() for place in places]

@@ -20,7 +20,7 @@ def _inspect(attempt: Attempt[Service]) -> Done:
     if job.payload["error"] is not None:  # also on a retry, which must not pass a frozen frame
         raise ImageError(job.payload["error"])
     file = StoredFile.from_json(job.payload)
-    examined = examine(service, service.loader.version(job.version_id), file)
+    examined = examine(service, service.loader.cached_version(job.version_id), file)
     overlay_key = None
     if job.payload["overlay"]:
         from ...models.imaging.decoding import encode_image

@@ -1,4 +1,4 @@
-"""Apply the retention rules. Only what inspections hold, or what was never accepted, is removed."""
+"""Apply the retention rules. They remove old inspections, unused models and unaccepted images."""
 
 import logging
 import time
@@ -17,6 +17,7 @@ from ...models.store.retention import Expired, RetentionRule
 from ..ingest.files import COPY_THREADS
 from ..periodic import Periodic
 from ..service import Service
+from .recipes import expire_models, prune_fetched_models
 
 _log = logging.getLogger(__name__)
 _LEASE = "retention"
@@ -30,6 +31,7 @@ class Removals:
     images: int = 0
     """Inspections that gave up their image and overlay."""
     results: int = 0
+    models: int = 0
     kept: int = 0
     """Expired inspections that a review or a label uses."""
     files_deleted: int = 0
@@ -71,6 +73,7 @@ def retention_lease(service: Service, *, wait: bool = True) -> Iterator[Callable
 
 def sweep_if_due(service: Service) -> None:
     """What a long-running process does each minute, unless another is at it."""
+    prune_fetched_models(service)
     # With no rule left, what the last one moved to the trash must still be settled.
     if not _is_ruled(service) and not any(trash.stored_keys(service.storage, trash=True)):
         return
@@ -80,7 +83,7 @@ def sweep_if_due(service: Service) -> None:
             sweep = _Sweep(service, lambda: holds() and time.monotonic() < deadline_s)
             sweep.empty_trash()
             sweep.expire()
-            if sweep.removals.images or sweep.removals.results:
+            if sweep.removals.images or sweep.removals.results or sweep.removals.models:
                 _log.info("retention: %s", sweep.removals)
 
 
@@ -111,7 +114,8 @@ def preview_retention(service: Service, rules: list[RetentionRule]) -> Removals:
 
 def _is_ruled(service: Service) -> bool:
     with service.database.read() as connection:
-        return any(rule.images_days is not None for rule in retention.get_rules(connection))
+        days = [rule.images_days for rule in retention.get_rules(connection)]
+        return any(each is not None for each in (*days, retention.get_model_days(connection)))
 
 
 def _batches(service: Service, rule: RetentionRule, results: bool) -> Iterator[list[Expired]]:
@@ -145,6 +149,9 @@ class _Sweep:
     def expire(self) -> None:
         if _is_ruled(self._service):
             self._expire_unaccepted()
+        if (days := self._service.database.query(retention.get_model_days)) is not None:
+            self.removals.models = expire_models(self._service, days)
+            self.moved |= bool(self.removals.models)
         for rule in self._rules():
             for results in (False, True):
                 for batch in _batches(self._service, rule, results):

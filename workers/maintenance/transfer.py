@@ -56,6 +56,7 @@ def export_recipe(
     service: Service, version: Version, file: BinaryIO, *, images: bool = True
 ) -> None:
     """Without the `images` that it learned from, it inspects alike but cannot be tuned."""
+    version.require_model()
     with service.database.read() as connection:
         good = training_images(connection, version.id) if images else []
         types = None
@@ -71,7 +72,8 @@ def export_recipe(
         text = json.dumps({"kind": _KIND, "format": FORMAT, **asdict(manifest)}, indent=1)
         archive.writestr(ZipInfo(_MANIFEST), text)
         for key in manifest.keys:
-            archive.writestr(ZipInfo(key), service.storage.get(key))
+            with archive.open(ZipInfo(key), "w", force_zip64=True) as member:
+                service.storage.copy_to(key, member)
 
 
 def import_recipe(

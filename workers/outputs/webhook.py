@@ -24,17 +24,25 @@ _MAX_ANSWER_BYTES = 1 << 16
 
 class Webhook:
     def __init__(self, settings: Settings) -> None:
-        try:
-            self._url = httpx.URL(str(settings.webhook_url))
-        except httpx.InvalidURL:
-            self._url = httpx.URL()
-        port = self._url.port or 0
-        if self._url.scheme not in ("http", "https") or not self._url.host or port > 65535:
-            raise UsageError("SPARSIGHT_WEBHOOK_URL must be like https://HOST/PATH")
+        self._url = _web_address(
+            str(settings.webhook_url), "SPARSIGHT_WEBHOOK_URL must be like https://HOST/PATH"
+        )
+        proxy = None
+        if settings.webhook_proxy is not None:
+            proxy = _web_address(
+                settings.webhook_proxy, "SPARSIGHT_WEBHOOK_PROXY must be like http://HOST:3128"
+            )
         self._secret = _secret_bytes(settings.webhook_secret or "")
         # It logs each request's URL, which may hold a token.
         logging.getLogger("httpx").setLevel(logging.WARNING)
-        self._client = httpx.Client(timeout=TIMEOUT_S, follow_redirects=False)
+        # A proxy from the environment could answer 200 for a message that nobody received.
+        self._client = httpx.Client(
+            timeout=TIMEOUT_S,
+            follow_redirects=False,
+            trust_env=False,
+            proxy=proxy,
+            verify=httpx.create_ssl_context(),  # which does heed SSL_CERT_FILE
+        )
         self._pool = ThreadPoolExecutor(_CONNECTIONS, "webhook")
 
     def send(self, messages: Sequence[OutboxMessage]) -> list[str | None]:
@@ -73,6 +81,16 @@ class Webhook:
                 if answer.num_bytes_downloaded > _MAX_ANSWER_BYTES or time.monotonic() > deadline_s:
                     break
         return None if answer.is_success else f"the receiver answered {answer.status_code}"
+
+
+def _web_address(text: str, refusal: str) -> httpx.URL:
+    try:
+        url = httpx.URL(text)
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
+        raise UsageError(refusal)
+    return url
 
 
 def _secret_bytes(secret: str) -> bytes:

@@ -118,6 +118,9 @@ class Pictures:
         if (inspection := _inspection(result)) is None:
             state = "is not done yet" if result.verdict is None else "ended in an error"
             raise ConflictError(f"inspection {result.id} {state}, so it has no {kind}")
+        version = self._service.loader.version(result.version_id)
+        if kind is PictureKind.OVERLAY and version.removed_at is not None:
+            return _png(draw_overlay(load_image(self._service, _file(result)), None, inspection))
         examined = self._examined(result.version_id, _file(result))
         if kind is PictureKind.RECONSTRUCTION:
             return _png(examined.explanation.reconstruction)

@@ -12,7 +12,7 @@ from filelock import FileLock
 from sqlalchemy import Connection
 
 from ...models.errors import SparsightError, UsageError
-from ...models.store.errors import OutageError
+from ...models.store.errors import DiskFullError, OutageError
 from ...models.store.jobs import transitions
 from ...models.store.jobs.records import Job, Message
 from .attempt import Attempt, Superseded
@@ -104,13 +104,20 @@ def _ending_on_error(node: Node, attempt: Attempt[Node]) -> Iterator[None]:
         yield
     except Superseded:
         pass
-    except OutageError as error:
-        _commit(node, partial(transitions.release, job=job, why=str(error)))
     except Exception as error:
+        if _waits_out(job, error):
+            _commit(node, partial(transitions.release, job=job, why=str(error)))
         # One that was cancelled may stumble over the end of its process, which is no fault.
-        if not attempt.superseded:
+        elif not attempt.superseded:
             _fail(node, job, error)
             finished(node, job)
+
+
+def _waits_out(job: Job, error: Exception) -> bool:
+    """An image waits for room. A long job would do all its work again and again, so it fails."""
+    if isinstance(error, DiskFullError):
+        return job.queue == Queue.INSPECT
+    return isinstance(error, OutageError)
 
 
 def _finish(node: Node, outcomes: Sequence[tuple[Job, Done | FanOut]]) -> None:

@@ -1,5 +1,6 @@
 """Images and model files, named by their content, in a folder or behind any fsspec URL."""
 
+import errno
 import hashlib
 import io
 import os
@@ -8,21 +9,27 @@ import shutil
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, TypeVar
+from typing import IO, Any, BinaryIO, Literal, TypeVar
 
 from ...errors import SparsightError, UsageError
 from ...settings import Settings
-from ..errors import NotFoundError, OutageError
+from ..errors import DamagedFileError, DiskFullError, NotFoundError, OutageError
+from .checksums import CheckedFile, check_once, is_sound
+from .remote import Breaker, lacks_bucket, open_remote, upload_limit_s
 
 Category = Literal["images", "models", "pictures"]
 """What users gave, what was learned, and what was drawn."""
 
 _KEY = re.compile(r"[a-z]+/[0-9a-f]{2}/[0-9a-f]{64}")
 _LAST_WRITE_S = 5.0
+_BLOCK_BYTES = 1 << 23
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_MAKE_ROOM = "Add room, or set rules with `sparsight retention`"
 T = TypeVar("T")
 
 
@@ -55,7 +62,10 @@ def content_hash(key: str) -> str:
 
 
 class Storage:
-    """A file is whole and durable by the time its key is returned. Thread-safe."""
+    """A file is whole and durable by the time its key is returned. Thread-safe.
+
+    What is read is checked against its key, and storing a file again repairs a damaged copy.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -64,19 +74,14 @@ class Storage:
         self._closed = False
         self.remote: Any = None
         """The fsspec file system, or None when `root` is a local folder."""
-        url = settings.storage_url
-        if url is None:
+        self._breaker = Breaker()
+        self._damaged_uploads: dict[str, str] = {}
+        if settings.storage_url is None:
             self.root = str(settings.folder("files"))
-        elif "://" not in url or url.startswith("file://"):
-            self.root = str(Path(url.removeprefix("file://")).expanduser().absolute())
+        elif settings.storage_folder is not None:
+            self.root = str(settings.storage_folder)
         else:
-            from fsspec.core import url_to_fs
-
-            try:
-                self.remote, root = url_to_fs(url, use_listings_cache=False)
-            except (ImportError, ValueError) as error:
-                raise UsageError(f"SPARSIGHT_STORAGE_URL: {error}") from error
-            self.root = root.rstrip("/")
+            self.remote, self.root = open_remote(settings.storage_url)
 
     def put(self, data: bytes, category: Category = "images", *, digest: str | None = None) -> str:
         """`digest` is the SHA-256 of `data`, for a caller that has it already."""
@@ -85,7 +90,9 @@ class Storage:
             if self.remote is None:
                 self._keep(key, lambda file: file.write(data))
             else:
-                self._upload(key, lambda target: self.remote.pipe_file(target, data))
+                self._upload(
+                    key, len(data), lambda to, **how: self.remote.pipe_file(to, data, **how)
+                )
         return key
 
     def put_saved(self, save: Callable[[Path], object], category: Category = "models") -> str:
@@ -96,39 +103,61 @@ class Storage:
                 save(scratch)
                 with scratch.open("rb") as source:
                     key = key_of(category, hashlib.file_digest(source, "sha256").hexdigest())
-                    source.seek(0)
                     if self.remote is None:
-                        self._keep(key, lambda file: shutil.copyfileobj(source, file))
+                        self._keep(key, partial(self._copy_saved, scratch))
                     else:
-                        self._upload(key, lambda to: self.remote.put_file(str(scratch), to))
+                        send = partial(self.remote.put_file, str(scratch))
+                        self._upload(key, source.tell(), send)
             finally:
                 scratch.unlink(missing_ok=True)
         return key
 
     def get(self, key: str) -> bytes:
-        if self.remote is None:
-            return self.read(key, _read_whole)
-        return self.read(key, self.remote.cat_file)
+        data = self.read(key, _read_whole if self.remote is None else self.remote.cat_file)
+        if hashlib.sha256(data).hexdigest() != content_hash(key):
+            raise _damaged(key)
+        return data
+
+    def copy_to(self, key: str, file: IO[bytes]) -> None:
+        """`get`, a block at a time. After an error, what `file` has received is of no use."""
+        digest = hashlib.sha256()
+        with self.read(key, io.FileIO if self.remote is None else self.remote.open) as source:
+            while True:
+                with storage_outages(key, reading=False):
+                    block = source.read(_BLOCK_BYTES)
+                if not block:
+                    break
+                digest.update(block)
+                file.write(block)
+        if digest.hexdigest() != content_hash(key):
+            raise _damaged(key)
 
     def read(self, key: str, use: Callable[[str], T]) -> T:
-        """`use(address)` of wherever the file is, even while it moves to the trash or back."""
-        with storage_outages(key, reading=True):
+        """`use(address)` of wherever the file is, even while it moves to the trash or back.
+
+        Nothing checks what `use` reads.
+        """
+        calling = nullcontext() if self.remote is None else self._breaker.calling()
+        with storage_outages(key, reading=True), calling:
             for address in (self.address(key), self.trash_address(key)):
                 with suppress(FileNotFoundError):
                     return use(address)
-            if self._is_unmounted():
-                raise OSError("its folder is missing or empty, so it may not be mounted")
+            self._require_present(key)
             return use(self.address(key))
 
     def local_path(self, key: str) -> Path:
         """A path to memory-map. A remote file is fetched once per host, into `home/cache`."""
+        return self.local_file(key).path
+
+    def local_file(self, key: str) -> CheckedFile:
+        """`local_path`, and the file's state. It is read once per process, and after a change."""
         if self.remote is None:
-            return self.read(key, lambda address: Path(address).resolve(strict=True))
-        path = self._settings.folder("cache") / content_hash(key)
-        if not path.exists():
-            with self._write(key), storage_outages(key, reading=True):
-                _write_whole(path, lambda file: self._download(key, file))
-        return path
+            found = self.read(key, lambda address: check_once(Path(address)))
+        else:
+            found = self._fetched(key)
+        if not found.sound:
+            raise _damaged(key)
+        return found
 
     def address(self, key: str) -> str:
         if not is_key(key):
@@ -145,11 +174,13 @@ class Storage:
             self._closed = True
             self._writing.wait_for(lambda: not self._writers, _LAST_WRITE_S)
 
-    def _is_unmounted(self) -> bool:
-        """Images then wait for the share, rather than all ending as errors."""
-        if self.remote is not None or self._settings.storage_url is None:
-            return False
-        return not any(Path(self.root).glob("*"))
+    def _require_present(self, key: str) -> None:
+        """Images then wait for the share or the bucket, rather than all ending as errors."""
+        if self.remote is not None:
+            if lacks_bucket(self.remote, self.address(key)):
+                raise OSError("its bucket does not exist; check SPARSIGHT_STORAGE_URL")
+        elif self._settings.storage_url is not None and not any(Path(self.root).glob("*")):
+            raise OSError("its folder is missing or empty, so it may not be mounted")
 
     def _keep(self, key: str, write: Callable[[BinaryIO], object]) -> None:
         path = Path(self.address(key))
@@ -157,29 +188,58 @@ class Storage:
         try:
             # A fresh time tells a clean-up that a row is about to refer to this file again.
             os.utime(path)
-        except (FileNotFoundError, PermissionError):
+            sound = is_sound(path)
+        except OSError:
+            sound = False
+        if not sound:
             _write_whole(path, write)
         for entry in (path, *new_folders):
             sync_folder(entry.parent)
 
-    def _upload(self, key: str, send: Callable[[str], object]) -> None:
-        target = self.address(key)
-        if self.remote.async_impl:  # an object store, which shows an object whole or not at all
-            send(target)
-            return
-        aside = f"{target}.{uuid.uuid4().hex}.part"
-        self.remote.makedirs(target.rpartition("/")[0], exist_ok=True)
-        send(aside)
-        self.remote.mv(aside, target)
+    def _copy_saved(self, scratch: Path, file: BinaryIO) -> None:
+        """A model may not take the room below which the line's images are refused."""
+        status, reserve_mb = scratch.stat(), self._settings.min_free_mb
+        free_bytes = shutil.disk_usage(self.root).free
+        if status.st_dev == Path(self.root).stat().st_dev:
+            free_bytes += status.st_size
+        if free_bytes - status.st_size < reserve_mb * 1e6:
+            raise DiskFullError(
+                f"the disk is too full to save a model of {status.st_size / 1e6:,.1f} MB: "
+                f"{free_bytes / 1e6:,.0f} MB are free, and {reserve_mb} MB must stay free "
+                f"(SPARSIGHT_MIN_FREE_MB). {_MAKE_ROOM}",
+                cause="disk",
+            )
+        with scratch.open("rb") as source:
+            shutil.copyfileobj(source, file)
 
-    def _download(self, key: str, file: BinaryIO) -> None:
-        digest = hashlib.sha256()
-        with self.read(key, lambda address: self.remote.open(address, "rb")) as source:
-            while block := source.read(1 << 23):
-                digest.update(block)
-                file.write(block)
-        if digest.hexdigest() != content_hash(key):
-            raise SparsightError(f"the stored file {key} is damaged")
+    def _upload(self, key: str, size_bytes: int, send: Callable[..., object]) -> None:
+        target = self.address(key)
+        with self._breaker.calling():
+            if self.remote.async_impl:  # an object store, which shows an object whole or not at all
+                send(target, timeout=upload_limit_s(size_bytes))
+                return
+            aside = f"{target}.{uuid.uuid4().hex}.part"
+            self.remote.makedirs(target.rpartition("/")[0], exist_ok=True)
+            send(aside)
+            self.remote.mv(aside, target)
+
+    def _fetched(self, key: str) -> CheckedFile:
+        path = self._settings.home / "cache" / content_hash(key)
+        with suppress(OSError):
+            if (found := check_once(path)).sound:
+                return found
+        # Or each image would fetch a damaged model again.
+        upload = self.read(key, self.remote.ukey)
+        if self._damaged_uploads.get(key) == upload:
+            raise _damaged(key)
+        self._settings.folder("cache")
+        with self._write(key):
+            try:
+                _write_whole(path, partial(self.copy_to, key))
+            except DamagedFileError:
+                self._damaged_uploads[key] = upload
+                raise
+            return check_once(path)
 
     @contextmanager
     def _write(self, what: str) -> Iterator[None]:
@@ -194,6 +254,16 @@ class Storage:
             with self._writing:
                 self._writers -= 1
                 self._writing.notify_all()
+
+
+def _damaged(key: str) -> DamagedFileError:
+    repair = "send the same image again"
+    if key.startswith("models/"):
+        repair = "import the recipe's exported file, or train the recipe again"
+    return DamagedFileError(
+        f"the stored file {key} is damaged: it does not match its checksum. Check the storage's "
+        f"disk, and then {repair}"
+    )
 
 
 def _read_whole(address: str) -> bytes:
@@ -229,4 +299,8 @@ def storage_outages(what: str, *, reading: bool) -> Iterator[None]:
             raise NotFoundError(
                 f"the storage has no file {what}; all hosts need the same SPARSIGHT_STORAGE_URL"
             ) from error
-        raise OutageError(f"the storage is unavailable: {error}", cause="storage") from error
+        if isinstance(error, OSError) and error.errno in _NO_ROOM:
+            text = f"the disk is too full to store the file ({error.strerror}). {_MAKE_ROOM}"
+            raise DiskFullError(text, cause="disk") from error
+        cause = str(error) or "it did not answer in time"
+        raise OutageError(f"the storage is unavailable: {cause}", cause="storage") from error

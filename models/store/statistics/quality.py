@@ -145,7 +145,9 @@ def by_line(connection: sa.Connection, wanted: Filter) -> dict[str | None, Count
 
 def by_recipe(connection: sa.Connection, wanted: Filter) -> dict[str, Counts]:
     rows = _grouped(read_counts(connection, Measure.VERDICT, wanted, by="recipe_id"), "name")
-    return {recipe.name: _counts(rows[recipe.id]) for recipe in list_recipes(connection)}
+    return {
+        recipe.name: _counts(rows[recipe.id]) for recipe in list_recipes(connection, deleted=True)
+    }
 
 
 def by_lot(connection: sa.Connection, wanted: Filter, *, limit: int = 20) -> dict[str, Counts]:

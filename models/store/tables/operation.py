@@ -48,6 +48,11 @@ retention_rules = sa.Table(
     sa.Column("results_days", sa.Double),
 )
 
+# One row, or none while models are kept for ever.
+model_retention = sa.Table(
+    "model_retention", metadata, sa.Column("days", sa.Double, primary_key=True)
+)
+
 HAS_FILES = sa.text("verdict IS NOT NULL AND (image_key IS NOT NULL OR overlay_key IS NOT NULL)")
 # Without it, each round of retention would walk past all that earlier rounds have cleared.
 sa.Index(

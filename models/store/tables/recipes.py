@@ -12,6 +12,8 @@ recipes = sa.Table(
     sa.Column("latest_number", sa.Integer, nullable=False),
     sa.Column("active_number", sa.Integer),
     sa.Column("created_at", Time, nullable=False, default=utc_now),
+    # The row stays for the sake of its results, under a name that says so.
+    sa.Column("deleted_at", Time),
 )
 
 versions = sa.Table(
@@ -32,6 +34,8 @@ versions = sa.Table(
     sa.Column("height", sa.Integer),
     sa.Column("options", JsonText),
     sa.Column("report", JsonText),
+    # When it gave up its detector: the one change that a version ever sees.
+    sa.Column("removed_at", Time),
     sa.UniqueConstraint("recipe_id", "number"),
 )
 

@@ -250,3 +250,30 @@ def test_filters_live_in_the_address_and_names_stay_text(dashboard, visit, photo
             expect(page.locator("#bold, .chart:not(.drawn)")).to_have_count(0)
         button(page, "Sign out").click()
         page.wait_for_url(re.compile("/sign-in"))
+
+
+def test_a_recipe_is_renamed_and_deleted_and_its_results_stay(
+    new_dashboard, visit, add_recipe, photo
+):
+    add_recipe(new_dashboard.service)
+    result = new_dashboard.inspect(photo(1, "melt"))
+    operator = new_dashboard.client("operator")
+    assert operator.delete("/api/dashboard/recipes/part").status_code == 403
+    assert operator.patch("/api/dashboard/recipes/part", json={"name": "cap"}).status_code == 403
+    with visit(new_dashboard) as page:
+        page.goto("/recipes/versions?recipe=part")
+        page.get_by_label("New name").fill("cap 1/2")
+        button(page, "Rename").click()
+        expect(page.locator("main")).to_contain_text("cap 1/2")
+        page.goto("/recipes/versions?recipe=cap 1/2")
+        button(page, "Delete recipe").click()
+        page.wait_for_url("**/recipes")
+        assert read(new_dashboard, recipes.list_recipes) == []
+        page.goto(f"/inspections/{result.id}")
+        expect(page.locator("main")).to_contain_text("cap 1/2 (deleted)")
+        page.locator(".ready .stage").wait_for()
+    for path in ("/results", "/quality", "/review", "/recipes/overview", "/recipes/versions"):
+        assert operator.get(path, params={"recipe": "cap 1/2 (deleted)"}).status_code == 200, path
+    assert "cap 1/2 (deleted)" in operator.get("/results").text
+    for path in ("/", "/boundary", "/quality", "/review", "/jobs"):
+        assert operator.get(path).status_code == 200, path

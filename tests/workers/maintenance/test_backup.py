@@ -1,6 +1,9 @@
+import json
 import shutil
 import threading
+from datetime import timedelta
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 import sqlalchemy as sa
@@ -164,3 +167,29 @@ def test_a_later_release_restores_a_backup_and_migrates_its_rows(
         assert set(connection.scalars(sa.text("SELECT shift FROM inspections"))) == {"early"}
     with Site(tmp_path / "earlier") as earlier, pytest.raises(ArchiveError, match="later release"):
         restore(earlier.service(), tmp_path / "new")
+
+
+@pytest.mark.parametrize("numbered", [True, False])
+def test_a_backup_made_under_a_future_clock_is_not_the_latest(
+    service, spare, add_recipe, paths, cli, tmp_path, monkeypatch, numbered
+):
+    add_recipe(service)
+    folder, future = tmp_path / "backup", backup.utc_now() + timedelta(days=4000)
+    with monkeypatch.context() as patch:
+        patch.setattr(backup, "utc_now", lambda: future)
+        back_up(service, folder)
+    inspect(service, paths[:2])
+    latest = back_up(service, folder).snapshot
+    if not numbered:  # as 0.2.0 wrote them
+        for path in folder.glob("*.zip"):
+            with ZipFile(path) as archive:
+                members = {name: archive.read(name) for name in archive.namelist()}
+            manifest = json.loads(members["manifest.json"])
+            del manifest["number"]
+            with ZipFile(path, "w") as archive:
+                for name, data in (members | {"manifest.json": json.dumps(manifest)}).items():
+                    archive.writestr(name, data)
+        refused = cli("restore", folder, on=spare)
+        assert (refused.code, "Name the snapshot" in refused.err) == (2, True)
+    restored = cli("restore", folder if numbered else latest, "--json", on=spare).json
+    assert (restored["snapshot"], restored["inspections"]) == (latest, 2)

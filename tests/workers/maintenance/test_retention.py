@@ -209,7 +209,7 @@ def test_the_command_sets_previews_and_applies_rules(service, add_recipe, datase
     add_recipe(service)
     inspect(service, dataset.glob("test/good/*.png"))
     count = len(passed(service))
-    assert cli("retention").out.count("forever") == 6
+    assert cli("retention").out.count("forever") == 7
     preview = cli("retention", "set", "pass", "--images", 0, "--dry-run", "--json")
     assert preview.json["images"] == count > 0
     assert cli("retention", "apply", "--json").json["images"] == 0

@@ -229,3 +229,21 @@ def test_watching_once_delivers_before_it_exits(
     add_recipe(site.service())
     records = cli("watch", "part", dataset / "test/good", "--once", "--json").records
     assert {post.json["id"] for post in receiver.posts} == {each["id"] for each in records} != set()
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_only_a_proxy_that_is_named_for_the_webhook_is_used(
+    site, receiver, add_recipe, paths, monkeypatch, named
+):
+    with Receiver() as proxy:
+        address = proxy.url.removesuffix("/results")
+        for name in ("http_proxy", "HTTP_PROXY", "ALL_PROXY"):
+            monkeypatch.setenv(name, address)
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        site.values["webhook_proxy"] = address if named else None
+        add_recipe(service := site.service())
+        with background(service):
+            inspect(service, paths[:1])
+            wait_until(lambda: state(service).delivered == 1)
+        assert (len(proxy.posts), len(receiver.posts)) == (named, not named)

@@ -1,9 +1,11 @@
+import io
 import uuid
+from pathlib import Path
 
 import pytest
 from sparsight.models.errors import SparsightError, UsageError
 from sparsight.models.settings import Settings
-from sparsight.models.store.errors import NotFoundError, OutageError
+from sparsight.models.store.errors import DamagedFileError, NotFoundError, OutageError
 from sparsight.models.store.files.storage import Storage
 
 
@@ -60,3 +62,22 @@ def test_a_share_that_is_not_mounted_is_an_outage_and_no_missing_file(tmp_path):
     share.mkdir()
     with pytest.raises(OutageError, match="not be mounted"):
         storage.get(key)
+
+
+@pytest.mark.parametrize("left", [b"", b"mod", b"modem", b"model\0"])
+def test_every_way_to_read_refuses_damage_and_storing_again_repairs_it(storage, left):
+    def save():
+        return storage.put_saved(lambda path: path.write_bytes(b"model"))
+
+    key = save()
+    for repair in (save, lambda: storage.put(b"model", "models")):
+        storage.local_path(key).write_bytes(left)
+        if storage.remote is not None:
+            assert storage.local_path(key).read_bytes() == b"model"  # fetched again
+            storage.local_path(key).unlink()
+            storage.remote.pipe_file(storage.address(key), left)
+        for read in (storage.get, storage.local_path, lambda k: storage.copy_to(k, io.BytesIO())):
+            with pytest.raises(DamagedFileError):
+                read(key)
+        assert repair() == key
+        assert storage.get(key) == Path(storage.local_path(key)).read_bytes() == b"model"
