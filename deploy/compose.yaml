@@ -22,6 +22,7 @@ x-sparsight: &sparsight
     SPARSIGHT_BROKER_URL: redis://:${REDIS_PASSWORD:?put it in deploy/.env}@redis:6379/0
     SPARSIGHT_WEBHOOK_URL: ${WEBHOOK_URL:-}
     SPARSIGHT_WEBHOOK_SECRET: ${WEBHOOK_SECRET:-}
+    SPARSIGHT_WEBHOOK_PROXY: ${WEBHOOK_PROXY:-}
     SPARSIGHT_MQTT_URL: ${MQTT_URL:-}
 
 services:
@@ -48,7 +49,7 @@ services:
       replicas: ${WORKERS:-2}
 
   redis:
-    image: redis:7.0
+    image: redis:8.2
     restart: unless-stopped
     logging: *logging
     command:

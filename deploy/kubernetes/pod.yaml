@@ -4,6 +4,8 @@ kind: Deployment
 metadata:
   name: any
 spec:
+  # Two releases must never share the database, so the old pods stop before a new one starts.
+  strategy: {type: Recreate}
   template:
     spec:
       automountServiceAccountToken: false

@@ -86,6 +86,25 @@ def test_systemd_accepts_the_units(program, tmp_path):
     )
 
 
+def test_the_backup_unit_refuses_a_bare_mount_point(tmp_path):
+    unit = (DEPLOY / "systemd/sparsight-backup.service").read_text()
+    check = re.search(r"ExecStartPre=/bin/sh -c '(.*)'", unit)[1]
+    command = ["/bin/sh", "-c", check.replace("$$", "$").replace("%%", "%")]
+
+    def accepts(folder, **variables):
+        variables |= {"SPARSIGHT_HOME": str(tmp_path), "BACKUP_FOLDER": str(folder)}
+        return subprocess.run(command, env=variables | {"PATH": os.defpath}).returncode == 0
+
+    assert not accepts(tmp_path)
+    assert not accepts("/")
+    assert accepts(tmp_path, BACKUP_ON_OWN_DISK="yes")
+    assert accepts("/dev/shm")
+
+
+def test_kubernetes_stops_the_old_pods_before_it_starts_new_ones():
+    assert manifests()["Deployment", "any"]["spec"]["strategy"] == {"type": "Recreate"}
+
+
 def test_kubernetes_runs_the_commands_that_compose_does(compose):
     services = json.loads(compose(**PASSWORDS, WORKER_CORES="4").stdout)["services"]
     assert container("sparsight-api")["args"] == services["api"]["command"]
