@@ -127,7 +127,7 @@ class Fleet:
         return 1000 * (cpu_s(self.parts["api"]) - before_s) / count
 
     def footprint(self) -> dict[str, float]:
-        (child,) = pool_children(self.worker)
+        child = min(pool_children(self.worker), key=lambda each: each.create_time())  # it inspects
         models = (self.site.settings.home / "files/models").glob("*/*")
         status = Path(f"/proc/{child.pid}/status").read_text()
         peak_kb = int(status.partition("VmHWM:")[2].split()[0])

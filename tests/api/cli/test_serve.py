@@ -2,6 +2,7 @@ import json
 import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import httpx
 
@@ -36,3 +37,11 @@ def test_a_port_in_use_is_one_line(cli, monkeypatch):
         outcome = cli("serve", "--port", taken.getsockname()[1])
     assert (outcome.code, outcome.out, outcome.err.count("\n")) == (2, "", 1)
     assert "already in use" in outcome.err
+
+
+def test_a_worker_says_that_it_needs_linux(cli, monkeypatch):
+    from sparsight.api.cli import worker
+
+    monkeypatch.setattr(worker, "sys", SimpleNamespace(platform="win32"))
+    refused = cli("worker")
+    assert (refused.code, "needs Linux" in refused.err) == (2, True)

@@ -66,6 +66,16 @@ def test_an_image_that_could_not_be_inspected_shows_on_every_page(dashboard):
     assert "Confirm" not in admin.get(f"/review?id={result.id}").text
 
 
+def test_a_frozen_camera_raises_an_alarm_beside_one_that_works(dashboard, photo):
+    wall, alarm = dashboard.client("line"), "Camera top on line ice is frozen"
+    for number in range(2):
+        dashboard.inspect(photo(0), line="ice", camera="top", part_id=str(number))
+        dashboard.inspect(photo(number + 1), line="ice", camera="side", part_id=str(number))
+    assert alarm in wall.get("/?line=ice").text
+    dashboard.inspect(photo(1), line="ice", camera="top", part_id="2")
+    assert alarm not in wall.get("/?line=ice&quiet_s=3000").text
+
+
 def test_a_silent_line_raises_an_alarm(dashboard, photo, monkeypatch):
     dashboard.inspect(photo(0), line="silent")
     wall = dashboard.client("line")
