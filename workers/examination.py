@@ -87,7 +87,7 @@ def _name_regions(
 ) -> tuple[Inspection, list[Evidence]]:
     """The inspection with its regions typed, and what each type was decided from."""
     contents = version.contents
-    if contents.types_key is None or not inspection.regions:
+    if contents.types_key is None or not inspection.regions or inspection.reason:
         return inspection, []
     typed = load_classifier(service, contents.types_key).type_regions(
         image, inspection, pass_false_alarms=contents.pass_false_alarms

@@ -13,8 +13,9 @@ from sqlalchemy import Connection
 from ...models.detection.records import Verdict
 from ...models.errors import UsageError
 from ...models.store.inspections.results import Filter, Result, stream_results
-from ...models.store.inspections.spreadsheet import csv_lines
+from ...models.store.inspections.spreadsheet import DecimalMark, csv_lines
 from ...models.store.statistics import quality
+from ...models.store.statistics.periods import zone_named
 from ...models.store.tables.base import utc_now
 from ..words import counted
 from .arguments import AsJson
@@ -35,7 +36,12 @@ def results(
     part_id: Annotated[
         str | None, typer.Option("--part-id", "--part", help="Only this part.")
     ] = None,
+    search: Annotated[
+        str | None,
+        typer.Option(help="Only parts whose id, or else file name, begins so, in any letter case."),
+    ] = None,
     line: Annotated[str | None, typer.Option(help="Only this line.")] = None,
+    camera: Annotated[str | None, typer.Option(help="Only this camera.")] = None,
     since: Annotated[str | None, typer.Option(help=f"Accepted from: {_TIME_HELP}")] = None,
     until: Annotated[str | None, typer.Option(help=f"Accepted before: {_TIME_HELP}")] = None,
     limit: Annotated[
@@ -46,11 +52,20 @@ def results(
         bool, typer.Option("--summary", help="Print the yield and the Pareto of types instead.")
     ] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV for a spreadsheet.")] = False,
+    decimal: Annotated[
+        DecimalMark, typer.Option(help="The CSV's decimal mark. A comma brings semicolons.")
+    ] = DecimalMark.POINT,
+    zone: Annotated[
+        str | None, typer.Option(help="Give the CSV local times, of a zone such as Europe/Berlin.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """List stored inspections, newest first."""
     if as_csv and (as_json or summary):
         raise UsageError("--csv goes with neither --json nor --summary")
+    if not as_csv and (zone or decimal is DecimalMark.COMMA):
+        raise UsageError("--decimal and --zone go with --csv")
+    clock = zone_named(zone) if zone else None
     wanted = Filter(
         recipe=recipe,
         version=version,
@@ -58,7 +73,9 @@ def results(
         type=type,
         lot=lot,
         part_id=part_id,
+        search=search,
         line=line,
+        camera=camera,
         since=_time(since, "--since"),
         until=_time(until, "--until"),
     )
@@ -67,7 +84,9 @@ def results(
         if summary:
             service.database.query(_print_summary, wanted, as_json=as_json)
         elif as_csv:
-            sys.stdout.buffer.writelines(csv_lines(islice(found, limit)))
+            sys.stdout.buffer.writelines(
+                csv_lines(islice(found, limit), decimal=decimal, zone=clock)
+            )
         elif as_json:
             for result in islice(found, limit):
                 print_json(result.to_json())

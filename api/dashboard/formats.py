@@ -56,9 +56,5 @@ def local(time: datetime | None, zone: tzinfo, form: str = "%d %b %Y, %H:%M:%S")
         return str(time)
 
 
-def file_name(path: str) -> str:
-    return path.replace("\\", "/").rpartition("/")[2]
-
-
 def _plain(value: Any) -> Any:
     return value.isoformat().replace("+00:00", "Z") if isinstance(value, datetime) else value

@@ -17,6 +17,7 @@ from ...models.errors import SparsightError
 from ...models.monitoring.alarms import duration
 from ...models.store.inspections.results import Filter
 from ...models.store.inspections.trials import TRIAL_LINE
+from ...models.store.names import file_name
 from ...models.store.recipes import list_recipes
 from ...models.store.statistics.recent import latest_result
 from ..http.errors import first_fault, public_message, status_of
@@ -102,9 +103,9 @@ def _templates() -> "Environment":
         lstrip_blocks=True,
         auto_reload=False,
     )
-    filters = ("percent", "score", "number", "sentence", "file_name")
+    filters = ("percent", "score", "number", "sentence")
     environment.filters |= {name: getattr(formats, name) for name in filters}
-    environment.filters |= {"local": local, "duration": duration}
+    environment.filters |= {"local": local, "duration": duration, "file_name": file_name}
     environment.filters["counted"] = counted
     helpers: dict[str, Any] = {"link": formats.link, "api": formats.api, "asset": asset_url}
     environment.globals |= helpers | {"plotly_style_ids": plotly_style_ids, "trials": TRIAL_LINE}

@@ -105,6 +105,7 @@ class StatisticsQuery(Parameters):
     version: Number | None = None
     lot: Name | None = None
     line: Name | None = None
+    camera: Name | None = None
     since: ZonedTime | None = Field(None, description="Accepted at or after this time.")
     until: ZonedTime | None = Field(None, description="Accepted before this time.")
 
@@ -116,6 +117,10 @@ class ResultQuery(StatisticsQuery):
     verdict: Verdict | None = None
     type: Name | None = Field(None, description="Has a region of this defect type.")
     part_id: Name | None = None
+    search: Name | None = Field(
+        None, description="How the part id, or else the file's name, begins, in any letter case."
+    )
+    trials: bool | None = Field(None, description="`false` leaves out images that were only tried.")
 
 
 async def refuse_repeats(request: Request) -> None:

@@ -8,7 +8,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from ...models.store.inspections.results import MAX_PAGE, find_results, stream_results
-from ...models.store.inspections.spreadsheet import csv_lines
+from ...models.store.inspections.spreadsheet import DecimalMark, csv_lines
 from ...models.store.statistics import quality
 from ...models.store.statistics.periods import Step, zone_named
 from . import answers
@@ -19,10 +19,21 @@ from .queries import ResultQuery, StatisticsQuery
 
 router = APIRouter(tags=["Results"])
 
+_GROUPINGS = {"line": quality.by_line, "camera": quality.by_camera, "recipe": quality.by_recipe}
+
 
 class PageQuery(ResultQuery):
     limit: int = Field(100, ge=1, le=MAX_PAGE)
     cursor: str | None = Field(None, max_length=64, description="The last page's `next_cursor`.")
+
+
+class ExportQuery(ResultQuery):
+    decimal: DecimalMark = Field(
+        DecimalMark.POINT, description="With `comma`, semicolons separate the columns."
+    )
+    zone: str | None = Field(
+        None, max_length=64, description="Write times as a spreadsheet reads them, in this zone."
+    )
 
 
 class YieldQuery(StatisticsQuery):
@@ -31,7 +42,7 @@ class YieldQuery(StatisticsQuery):
 
 
 class ComparisonQuery(StatisticsQuery):
-    by: Literal["lot", "line", "recipe"] = "lot"
+    by: Literal["lot", "line", "camera", "recipe"] = "lot"
     limit: int = Field(20, ge=1, le=200, description="How many of the latest lots.")
 
 
@@ -50,9 +61,11 @@ def list_inspections(here: Here, query: Annotated[PageQuery, Query()]) -> Json:
     response_class=StreamingResponse,
     responses=binary("text/csv"),
 )
-def export_inspections(here: Here, query: Annotated[ResultQuery, Query()]) -> StreamingResponse:
+def export_inspections(here: Here, query: Annotated[ExportQuery, Query()]) -> StreamingResponse:
     """Role `operator`. Every match, newest first, streamed."""
-    lines = csv_lines(stream_results(here.service.database, query.to_filter()))
+    found = stream_results(here.service.database, query.to_filter())
+    zone = zone_named(query.zone) if query.zone else None
+    lines = csv_lines(found, decimal=query.decimal, zone=zone)
     headers = {"Content-Disposition": 'attachment; filename="inspections.csv"'}
     # The first rows are read now, so that a bad filter is refused and not half answered.
     return StreamingResponse(chain([next(lines)], lines), media_type="text/csv", headers=headers)
@@ -78,11 +91,10 @@ def pareto_of_types(here: Here, query: Annotated[StatisticsQuery, Query()]) -> J
 
 @router.get("/statistics/comparison", dependencies=[OPERATOR], response_model=answers.Comparison)
 def compare(here: Here, query: Annotated[ComparisonQuery, Query()]) -> Json:
-    """Role `operator`. Yield by lot (latest first), by line or by recipe."""
+    """Role `operator`. Yield by lot (latest first), line, camera or recipe."""
     with here.service.database.read() as connection:
         if query.by == "lot":
             groups = quality.by_lot(connection, query.to_filter(), limit=query.limit)
         else:
-            count = quality.by_line if query.by == "line" else quality.by_recipe
-            groups = count(connection, query.to_filter())
+            groups = _GROUPINGS[query.by](connection, query.to_filter())
     return Json({"groups": [{"name": name, **each.to_json()} for name, each in groups.items()]})

@@ -12,6 +12,15 @@ def canonical(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
+def folded(name: str) -> str:
+    """The spelling that a search compares: without padding, and in one letter case."""
+    return canonical(name).strip().casefold()[:MAX_NAME_LENGTH]
+
+
+def file_name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
 def checked_name(name: str, what: str) -> str:
     """Any printable text of a sensible length. Names never become paths."""
     if len(name) > MAX_NAME_LENGTH:

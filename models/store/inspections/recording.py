@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from ...detection.records import Inspection, Verdict
 from ...errors import UsageError
 from ..files.storage import content_hash
-from ..names import checked_name
+from ..names import checked_name, file_name, folded
 from ..recipes import Version
 from ..tables.base import utc_now
 from ..tables.inspections import inspections, regions
@@ -99,6 +99,7 @@ def add_inspections(
             "image_key": image.key,
             "content_hash": image.content_hash,
             "idempotency_key": image.idempotency_key,
+            "search_name": folded(image.origin.part_id or file_name(image.name)),
             **vars(image.origin),
             **shared,
         }

@@ -14,16 +14,19 @@ from ...detection.records import Pose, Region, Verdict
 from ...errors import UsageError
 from ..database import Database
 from ..errors import NotFoundError
-from ..names import checked_name
+from ..names import checked_name, folded
 from ..recipes import get_recipe, get_version
 from ..tables.base import MAX_ID
 from ..tables.inspections import inspections, regions
 from ..tables.recipes import recipes, versions
 from .recording import Origin
+from .running_counts import WHOLE_FRAME
+from .trials import in_production
 
 MAX_PAGE = 1000
 _REGION_FIELDS = ("x", "y", "width", "height", "area_px", "score", "type", "confidence")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LAST_LETTER = chr(0x10FFFF)
 _TICK = timedelta(microseconds=1)
 
 
@@ -81,7 +84,12 @@ class Filter:
     type: str | None = None
     lot: str | None = None
     part_id: str | None = None
+    search: str | None = None
+    """The beginning of the part id, or of the file's name if there is none, in any letter case."""
     line: str | None = None
+    camera: str | None = None
+    trials: bool = True
+    """Whether to list tried images too. A filter that names their line always does."""
     since: datetime | None = None
     until: datetime | None = None
 
@@ -91,7 +99,7 @@ class Filter:
         for name in ("since", "until"):
             if (time := getattr(self, name)) is not None:
                 object.__setattr__(self, name, checked_time(time, name))
-        for name in ("type", "lot", "part_id", "line"):
+        for name in ("type", "lot", "part_id", "search", "line", "camera"):
             if (text := getattr(self, name)) is not None:
                 object.__setattr__(self, name, checked_name(text, name))
 
@@ -161,11 +169,20 @@ def select_newest(
     terms: dict[str, tuple[Any, Any]] = {
         name: (own[name], value) for name, value in recipe_terms(connection, wanted).items()
     }
-    for name in ("part_id", "lot", "line", "verdict"):
+    for name in ("part_id", "lot", "line", "camera", "verdict"):
         if (value := getattr(wanted, name)) is not None:
             terms[name] = (own[name], str(value))
-    if wanted.type is not None:
+    if not wanted.trials and wanted.line is None:
+        query = query.where(in_production(own.line))
+    if wanted.search is not None:
+        start = folded(wanted.search)
+        query = query.where(own.search_name >= start, own.search_name < start + _LAST_LETTER)
+    if wanted.type == WHOLE_FRAME:
+        query = query.where(own.reason.is_not(None))
+        terms.setdefault("verdict", (own.verdict, Verdict.REJECT.value))
+    elif wanted.type is not None:
         query = query.join(regions, (regions.c.inspection_id == own.id) & regions.c.leads_type)
+        query = query.where(own.reason.is_(None))
         terms["type"] = (regions.c.type, wanted.type)
         if wanted.recipe is not None:
             terms["recipe_id"] = (regions.c.recipe_id, get_recipe(connection, wanted.recipe).id)
@@ -188,7 +205,16 @@ def select_newest(
         query = query.where(time >= wanted.since)
     if wanted.until is not None:
         query = query.where(time < wanted.until)
+    if wanted.search is not None:
+        # An order that no index gives, so that the name's index is the one that is read.
+        return query.order_by(sa.func.coalesce(time, time).desc(), key.desc())
     return query.order_by(time.desc(), key.desc())
+
+
+def count_results(connection: sa.Connection, wanted: Filter, *, most: int) -> int:
+    """How many match. It stops counting at `most`."""
+    found = select_newest(connection, wanted, inspections.c.id).limit(most)
+    return connection.execute(sa.select(sa.func.count()).select_from(found.subquery())).scalar_one()
 
 
 def find_results(
@@ -223,18 +249,22 @@ def _index_for(wanted: Filter) -> tuple[str, ...]:
     """The columns of the index that is likely to hold the fewest rows that do not match."""
     if wanted.part_id is not None:
         return ("part_id",)
+    if wanted.search is not None:
+        return ()
     if wanted.lot is not None:
         return ("lot",)
-    if wanted.type is not None:
+    if wanted.type not in (None, WHOLE_FRAME):
         return ("type", "recipe_id")
-    rare = wanted.verdict in (Verdict.REJECT, Verdict.ERROR)
+    rare = wanted.verdict in (Verdict.REJECT, Verdict.ERROR) or wanted.type == WHOLE_FRAME
+    if wanted.camera is not None and not rare:
+        return ("camera",)
     if wanted.line is not None and wanted.version is None and not rare:
         return ("line", "recipe_id")
     return ("recipe_id", "version_id", "verdict")
 
 
 def _order(wanted: Filter) -> tuple[sa.Column[Any], sa.Column[Any]]:
-    if wanted.type is not None and wanted.part_id is None and wanted.lot is None:
+    if "type" in _index_for(wanted):
         return regions.c.created_at, regions.c.inspection_id
     return inspections.c.created_at, inspections.c.id
 

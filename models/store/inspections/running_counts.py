@@ -22,6 +22,8 @@ BANDS_PER_LIMIT = 100
 TOP_BAND = 10 * BANDS_PER_LIMIT
 FIXED_BAND = -1
 """For a verdict that no limit would change: a frame rejected whole, or a false alarm passed."""
+WHOLE_FRAME = "whole frame"
+"""Stands for the type of a frame that was rejected whole: black, blurred, of another part."""
 
 _POSTGRESQL_SHARDS = 4
 _own = inspections.c
@@ -76,21 +78,22 @@ def select_marks(
     measure: Measure, *conditions: sa.ColumnElement[bool]
 ) -> sa.Select[*tuple[Any, ...]]:
     """A row for each count that a matching inspection adds to, named like the table's columns."""
-    source, line, lot = inspections, _own.line, _own.lot
+    source, origin = inspections, {name: _own[name] for name in ("lot", "line", "camera")}
     if measure is Measure.VERDICT:
         value, counted = _own.verdict, _own.verdict.is_not(None)
     elif measure is Measure.TYPE:
         source = source.join(regions, (regions.c.inspection_id == _own.id) & regions.c.leads_type)
-        value, counted = sa.func.coalesce(regions.c.type, _fixed("")), _is("reject")
+        typed = sa.func.coalesce(regions.c.type, _fixed(""))
+        value = sa.case((_own.reason.is_(None), typed), else_=_fixed(WHOLE_FRAME))
+        counted = _is("reject")
     else:
-        source, line, lot = source.join(versions), sa.null(), sa.null()
+        source, origin = source.join(versions), dict.fromkeys(origin, sa.null())
         value = _own.verdict + _fixed(":") + sa.cast(_band(), sa.Text)
         counted = _is("pass") | _is("reject")
     columns = (
         _fixed(measure.value).label("measure"),
         value.label("value"),
-        sa.func.coalesce(lot, _fixed("")).label("lot"),
-        sa.func.coalesce(line, _fixed("")).label("line"),
+        *(sa.func.coalesce(column, _fixed("")).label(name) for name, column in origin.items()),
         _Second(_own.created_at).label("second"),
         _own.id,
         _own.recipe_id,
@@ -136,7 +139,7 @@ def _by_minute(chosen: sa.ColumnElement[bool], shards: int) -> sa.Subquery:
     # Scores spread over their bands by themselves, and are not kept by time.
     kept = sa.case((marks.measure == _fixed(Measure.SCORE.value), _fixed(0)), else_=_fixed(1))
     keys = (
-        *marks["measure", "value", "lot", "line", "recipe_id", "version_id"],
+        *marks["measure", "value", "lot", "line", "camera", "recipe_id", "version_id"],
         (kept * (marks.second - marks.second % _fixed(MINUTE_S))).label("minute_s"),
         (kept * (marks.id % _fixed(shards))).label("shard"),
     )
@@ -164,7 +167,8 @@ def _counting(dialect: str, chosen: Callable[[], sa.ColumnElement[bool]], sign: 
     )
     rows = (
         sa.select(
-            *own["measure", "value", "line", "recipe_id", "version_id", "shard", "parts", "latest"],
+            *own["measure", "value", "line", "camera", "recipe_id", "version_id"],
+            *own["shard", "parts", "latest"],
             sa.case((all_lots, _fixed("")), else_=own.lot).label("lot"),
             (levels.c.first_slot + own.minute_s // levels.c.span_s).label("slot"),
         )

@@ -4,6 +4,8 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from datetime import datetime, tzinfo
+from enum import StrEnum
 from itertools import islice
 from typing import Any
 
@@ -18,12 +20,28 @@ _ROWS_AT_ONCE = 500
 _FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[ "\u00a0\u3000]*+[-=+@＝＋－＠])|^(?=[\t\r\n])""")
 
 
-def csv_lines(results: Iterable[Result]) -> Iterator[bytes]:
-    """UTF-8, several lines at a time, led by the mark without which Excel garbles accents."""
-    rows, lead, encoding = map(_row, results), [COLUMNS], "utf-8-sig"
+class DecimalMark(StrEnum):
+    POINT = "point"
+    COMMA = "comma"
+    """With semicolons between the columns, as spreadsheets expect wherever it is used."""
+
+
+def csv_lines(
+    results: Iterable[Result],
+    *,
+    decimal: DecimalMark = DecimalMark.POINT,
+    zone: tzinfo | None = None,
+) -> Iterator[bytes]:
+    """UTF-8, several lines at a time, led by the mark without which Excel garbles accents.
+
+    With a `zone`, times are on its wall clock, in the form that spreadsheets read as a time. A last
+    column then tells apart the two hours that read alike when the clocks go back.
+    """
+    rows = (_row(result, decimal, zone) for result in results)
+    lead, encoding = [(*COLUMNS, "time_zone") if zone else COLUMNS], "utf-8-sig"
     while some := [*lead, *islice(rows, _ROWS_AT_ONCE)]:
         text = io.StringIO()
-        csv.writer(text).writerows(some)
+        csv.writer(text, delimiter=";" if decimal is DecimalMark.COMMA else ",").writerows(some)
         yield text.getvalue().encode(encoding)
         lead, encoding = [], "utf-8"
 
@@ -33,7 +51,20 @@ def as_text(cell: str) -> str:
     return _FORMULA.sub(r"\1'", cell)
 
 
-def _row(result: Result) -> list[Any]:
+def _row(result: Result, decimal: DecimalMark, zone: tzinfo | None) -> list[Any]:
     types = dict.fromkeys(region.type for region in result.regions if region.type)
     cells = result.to_json() | {"regions": len(result.regions), "types": " | ".join(types)}
-    return [as_text(cell) if isinstance(cell, str) else cell for cell in map(cells.get, COLUMNS)]
+    row = {n: as_text(cells[n]) if isinstance(cells[n], str) else cells[n] for n in COLUMNS}
+    if decimal is DecimalMark.COMMA and result.score is not None:
+        row["score"] = str(result.score).replace(".", ",")
+    if zone is not None:
+        row |= {name: _local(row[name], zone) for name in COLUMNS if name.endswith("_at")}
+        row["time_zone"] = f"UTC{result.created_at.astimezone(zone):%z}"
+    return list(row.values())
+
+
+def _local(time: str | None, zone: tzinfo) -> str | None:
+    try:
+        return time and f"{datetime.fromisoformat(time).astimezone(zone):%Y-%m-%d %H:%M:%S}"
+    except OverflowError:  # a camera whose clock says year 1
+        return time

@@ -25,20 +25,21 @@ def read_counts(
     measure: Measure,
     wanted: Filter,
     *,
-    by: str | None = None,
+    by: Sequence[str] = (),
     lots: Sequence[str] | None = None,
     cuts: Sequence[datetime] = (),
 ) -> Iterator[sa.Row[Any]]:
-    """Rows of `piece`, `name`, `value`, `parts` and `latest`; add up those that repeat.
+    """Rows of `piece`, `value`, `parts`, `latest` and the columns `by`; add up those that repeat.
 
     `cuts` are whole minutes that divide the filter's time into pieces, numbered from 0.
-    `name` is the row's value of the column `by`. `lots` narrows a count by lot to these.
+    `lots` narrows a count by lot to these.
     """
-    if (wanted.verdict, wanted.type, wanted.part_id) != (None, None, None):
+    if any((wanted.verdict, wanted.type, wanted.part_id, wanted.search)):
         raise UsageError("statistics cannot be narrowed to a verdict, a type or a part")
     terms: dict[str, Any] = {n: [value] for n, value in recipe_terms(connection, wanted).items()}
-    if wanted.line is not None:
-        terms["line"] = [wanted.line]
+    for name in ("line", "camera"):
+        if (value := getattr(wanted, name)) is not None:
+            terms[name] = [value]
     if wanted.lot is not None or lots is not None:
         terms["lot"] = lots if wanted.lot is None else [wanted.lot]
     since, until = clamp(wanted.since or EPOCH), clamp(wanted.until or END)
@@ -71,7 +72,7 @@ def clamp(time: datetime) -> datetime:
 def _from_rows(
     measure: Measure,
     terms: dict[str, Any],
-    by: str | None,
+    by: Sequence[str],
     piece: int,
     start: datetime,
     end: datetime,
@@ -85,17 +86,17 @@ def _from_rows(
         narrowed.append(in_production(own.line))
     marks = select_marks(measure, own.created_at >= start, own.created_at < end, *narrowed)
     columns = marks.subquery().c
-    groups = [columns.value, *([columns[by].label("name")] if by else [])]
+    groups = [columns.value, *(columns[name] for name in by)]
     sums = (sa.func.count().label("parts"), sa.func.max(columns.id).label("latest"))
     query = sa.select(sa.literal(piece).label("piece"), *groups, *sums).group_by(*groups)
-    return query.where(columns.lot != "") if by == "lot" else query
+    return query.where(columns.lot != "") if "lot" in by else query
 
 
 def _from_running_counts(
     dialect: str,
     measure: Measure,
     terms: dict[str, Any],
-    by: str | None,
+    by: Sequence[str],
     ranges: list[tuple[int, int, int]],
 ) -> sa.Select[*tuple[Any, ...]]:
     # Written out, since binding thousands of integers takes longer than the query.
@@ -111,14 +112,14 @@ def _from_running_counts(
     if "line" not in terms:
         conditions.append(in_production(own.line))
     if "lot" not in terms:
-        conditions.append(own.lot != no_lot if by == "lot" else own.lot == no_lot)
+        conditions.append(own.lot != no_lot if "lot" in by else own.lot == no_lot)
     if dialect == "postgresql":
         # The offset keeps this a look-up for each run. As a join it may read the whole table.
         found = sa.select(running_counts).where(*conditions).correlate(runs).offset(0).lateral()
         source, own = runs.join(found, sa.true()), found.c
     else:
         source = runs.join(running_counts, sa.and_(*conditions))
-    groups = [runs.c.piece, own.value, *([own[by].label("name")] if by else [])]
+    groups = [runs.c.piece, own.value, *(own[name] for name in by)]
     parts = sa.cast(sa.func.sum(own.parts), sa.BigInteger).label("parts")
     latest = sa.func.max(own.latest).label("latest")
     return sa.select(*groups, parts, latest).select_from(source).group_by(*groups)

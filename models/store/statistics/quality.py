@@ -1,6 +1,6 @@
 """Quality figures from the running counts. Their cost does not grow with the results stored.
 
-Each takes the recipe, version, lot, line and times of a `Filter`, and refuses its other fields.
+Each takes the recipe, version, lot, line, camera and times of a `Filter`, and refuses its others.
 """
 
 from collections import Counter, defaultdict
@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from ...detection.records import Verdict
 from ..inspections.results import Filter
 from ..inspections.running_counts import BANDS_PER_LIMIT, FIXED_BAND, Measure
-from ..inspections.time_buckets import ALL_TIME
+from ..inspections.time_buckets import ALL_TIME, END_S, MINUTE_S
 from ..recipes import Version, list_recipes
 from ..tables.base import utc_now
 from ..tables.recipes import versions
@@ -139,12 +139,16 @@ def pareto(connection: sa.Connection, wanted: Filter) -> list[Cause]:
 
 def by_line(connection: sa.Connection, wanted: Filter) -> dict[str | None, Counts]:
     """In order of name. None stands for images that named no line."""
-    lines = _grouped(read_counts(connection, Measure.VERDICT, wanted, by="line"), "name")
-    return {name or None: _counts(lines[name]) for name in sorted(lines)}
+    return _by_name(connection, wanted, "line")
+
+
+def by_camera(connection: sa.Connection, wanted: Filter) -> dict[str | None, Counts]:
+    """As `by_line`. Cameras of one name on several lines count together."""
+    return _by_name(connection, wanted, "camera")
 
 
 def by_recipe(connection: sa.Connection, wanted: Filter) -> dict[str, Counts]:
-    rows = _grouped(read_counts(connection, Measure.VERDICT, wanted, by="recipe_id"), "name")
+    rows = _grouped(read_counts(connection, Measure.VERDICT, wanted, by=["recipe_id"]), "recipe_id")
     return {
         recipe.name: _counts(rows[recipe.id]) for recipe in list_recipes(connection, deleted=True)
     }
@@ -157,16 +161,28 @@ def by_lot(connection: sa.Connection, wanted: Filter, *, limit: int = 20) -> dic
     # Look further and further back, since all time may hold very many lots.
     while True:
         start = max(since, until - back)
-        recent = read_counts(connection, Measure.VERDICT, replace(wanted, since=start), by="lot")
-        lots = _grouped(recent, "name")
+        recent = read_counts(connection, Measure.VERDICT, replace(wanted, since=start), by=["lot"])
+        lots = _grouped(recent, "lot")
         if len(lots) >= limit or start == since:
             break
         back *= 6
     names = sorted(lots, key=lambda name: -max(row.latest for row in lots[name]))[:limit]
     if start > since:
-        whole = read_counts(connection, Measure.VERDICT, wanted, by="lot", lots=names)
-        lots = _grouped(whole, "name")
+        whole = read_counts(connection, Measure.VERDICT, wanted, by=["lot"], lots=names)
+        lots = _grouped(whole, "lot")
     return {name: _counts(lots[name]) for name in names}
+
+
+def lot_times(connection: sa.Connection, lot: str) -> tuple[datetime, datetime] | None:
+    """The start of the lot's first minute and the end of its last. None if it has no parts."""
+    own = running_counts.c
+    query = sa.select(sa.func.min(own.slot), sa.func.max(own.slot)).where(
+        own.measure == Measure.VERDICT.value, own.lot == lot, own.slot < END_S // MINUTE_S
+    )
+    first, last = connection.execute(query).one()
+    if first is None:
+        return None
+    return EPOCH + timedelta(minutes=first), EPOCH + timedelta(minutes=last + 1)
 
 
 def score_spread(connection: sa.Connection, version: Version) -> ScoreSpread:
@@ -195,6 +211,11 @@ def score_spread(connection: sa.Connection, version: Version) -> ScoreSpread:
         ),
         Counts(fixed[Verdict.PASS], fixed[Verdict.REJECT]),
     )
+
+
+def _by_name(connection: sa.Connection, wanted: Filter, column: str) -> dict[str | None, Counts]:
+    groups = _grouped(read_counts(connection, Measure.VERDICT, wanted, by=[column]), column)
+    return {name or None: _counts(groups[name]) for name in sorted(groups)}
 
 
 def _grouped(rows: Iterable[sa.Row[Any]], column: str) -> dict[Any, list[sa.Row[Any]]]:

@@ -10,7 +10,6 @@ import sqlalchemy as sa
 
 from ...detection.records import Pose, Verdict
 from ..inspections.results import Filter, Result, get_results, select_newest
-from ..inspections.trials import in_production
 from ..jobs.records import State
 from ..tables.base import utc_now
 from ..tables.inspections import inspections, regions
@@ -68,8 +67,7 @@ def select_produced(
     connection: sa.Connection, wanted: Filter, *columns: Any
 ) -> sa.Select[*tuple[Any, ...]]:
     """`select_newest` without trial images, unless the filter names their line."""
-    query = select_newest(connection, wanted, *columns)
-    return query.where(in_production(_own.line)) if wanted.line is None else query
+    return select_newest(connection, replace(wanted, trials=False), *columns)
 
 
 def latest_result(connection: sa.Connection, wanted: Filter) -> Result | None:

@@ -26,6 +26,8 @@ inspections = sa.Table(
     sa.Column("line", Text),
     sa.Column("camera", Text),
     sa.Column("captured_at", Time),
+    # The part id or else the file's name, `folded`. In byte order, so that a beginning is a range.
+    sa.Column("search_name", Text().with_variant(Text(collation="C"), "postgresql")),
     # Everything below is null until the image has been inspected.
     sa.Column("finished_at", Time),
     sa.Column("verdict", Text),
@@ -48,6 +50,8 @@ inspections = sa.Table(
     sparse_index("ix_inspections_lot", "lot", *_ORDER),
     sparse_index("ix_inspections_line", "line", *_ORDER),
     sparse_index("ix_inspections_line_recipe", "line", "recipe_id", *_ORDER),
+    sparse_index("ix_inspections_camera", "camera", *_ORDER),
+    sparse_index("ix_inspections_search", "search_name"),
     sparse_index("ix_inspections_image", "image_key"),
     sparse_index("ix_inspections_idempotency", "idempotency_key", "recipe_id", unique=True),
 )

@@ -16,6 +16,7 @@ running_counts = sa.Table(
     sa.Column("recipe_id", Id, primary_key=True),
     sa.Column("version_id", Id, primary_key=True),
     sa.Column("line", Text, primary_key=True),
+    sa.Column("camera", Text, primary_key=True),
     sa.Column("value", Text, primary_key=True),
     # A row stays locked until its commit is on disk, so workers share a count among a few rows.
     sa.Column("shard", sa.Integer, primary_key=True),

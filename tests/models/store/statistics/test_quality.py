@@ -4,10 +4,14 @@ import random
 from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from importlib import import_module
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import pytest
+import sqlalchemy as sa
+from alembic.migration import MigrationContext
+from alembic.operations import Operations
 from sparsight.models.detection.records import Inspection, Pose, Region, Verdict
 from sparsight.models.errors import UsageError
 from sparsight.models.store.inspections import recording
@@ -43,6 +47,7 @@ class Row:
         return (
             all(getattr(wanted, name, None) in (None, value) for name, value in own.items())
             and (wanted.type is None or wanted.type in self.types)
+            and self.origin.part_id.startswith(wanted.search or "")
             and (wanted.since is None or self.time >= wanted.since)
             and (wanted.until is None or self.time < wanted.until)
         )
@@ -86,6 +91,7 @@ def stored(request, tmp_path_factory):
                     part_id=str(id // 2),
                     lot=rng.choice([None, "steady", f"L{id // 10}"]),
                     line=rng.choice([None, "east", "west"]),
+                    camera=[None, "top", "side"][id % 3],
                 )
                 types = tuple(rng.choices([None, "pit", "dent"], k=rng.randint(1, 3) * rejected))
                 score = rng.random() + rejected
@@ -101,6 +107,7 @@ def _filters(rows, count, **more_choices):
         picked = (rows[near], rng.choice([rng.choice(rows), rows[max(0, near - 2)]]))
         since, until = sorted(row.time for row in picked)
         choices = {"lot": ["steady"], "line": ["east"], "since": [since], "until": [until]}
+        choices["camera"] = ["top"]
         values = {
             n: rng.choice(c) for n, c in (choices | more_choices).items() if rng.random() < 0.4
         }
@@ -116,7 +123,12 @@ def _counts(rows):
 
 def test_paging_finds_exactly_the_matches(stored):
     database, rows = stored
-    more = {"verdict": list(Verdict), "type": ["pit"], "part_id": ["7", None, None]}
+    more = {
+        "verdict": list(Verdict),
+        "type": ["pit"],
+        "part_id": ["7", None, None],
+        "search": ["1"],
+    }
     for wanted, matches in _filters(rows, 60, **more):
         found = [result.id for result in stream_results(database, wanted, page_size=17)]
         assert found == [row.id for row in reversed(matches)], wanted
@@ -136,6 +148,10 @@ def test_totals_pareto_and_comparisons(stored):
             assert quality.by_line(connection, wanted) == {
                 line: _counts(row for row in done if row.origin.line == line)
                 for line in {row.origin.line for row in done}
+            }
+            assert quality.by_camera(connection, wanted) == {
+                camera: _counts(row for row in done if row.origin.camera == camera)
+                for camera in {row.origin.camera for row in done}
             }
             lots = list(dict.fromkeys(row.origin.lot for row in reversed(done) if row.origin.lot))
             assert list(quality.by_lot(connection, wanted, limit=3).items()) == [
@@ -182,6 +198,38 @@ def test_the_latest_few(stored):
         readings = recent.passed_readings(connection, wanted, limit=5)
         assert recent.pace(connection, Filter(lot="none")).per_second == 0
     assert [r.score for r in readings] == [r.score for r in own if r.verdict == "pass"][-5:]
+
+
+def test_an_upgrade_sorts_the_old_counts_by_camera_and_cause_and_finds_old_names(each_service):
+    database = each_service.database
+    with database.write() as connection:
+        version = add_version(connection, "a", Contents(), note="")
+        for id, camera in enumerate(["top", "top", "side", None, "top"], 1):
+            origin = Origin(part_id=f" Öl{id} ", lot="L", camera=camera)
+            _add(connection, Row(id, version, START, origin, Verdict.REJECT, 2, ("pit",)))
+        connection.execute(table.update().where(table.c.id.in_([2, 4])).values(reason="black"))
+        connection.execute(table.delete().where(table.c.id == 5))  # as retention does
+    migration = import_module(
+        "sparsight.models.store.migrations.versions.0004_count_by_camera_and_search_by_name"
+    )
+    with database.reshape() as connection:
+        for name in ("search", "camera"):
+            connection.execute(sa.text(f"DROP INDEX ix_inspections_{name}"))
+        connection.execute(sa.text("ALTER TABLE inspections DROP COLUMN search_name"))
+        with Operations.context(MigrationContext.configure(connection)):
+            migration.upgrade()  # it reads the old counts without their camera
+    with database.read() as connection:
+        for wanted in (Filter(), Filter(lot="L", since=START, until=START + timedelta(minutes=1))):
+            cameras = quality.by_camera(connection, wanted)
+            assert {name: c.total for name, c in cameras.items()} == {None: 2, "side": 1, "top": 2}
+            causes = {cause.type: cause.parts for cause in quality.pareto(connection, wanted)}
+            assert causes == {"pit": 3, "whole frame": 2}
+    for wanted, ids in (
+        (Filter(search="öL3"), [3]),
+        (Filter(type="whole frame"), [4, 2]),
+        (Filter(type="pit"), [3, 1]),
+    ):
+        assert [result.id for result in stream_results(database, wanted)] == ids
 
 
 def test_a_retried_error_is_counted_once_and_a_pose_is_undone(service):
