@@ -13,7 +13,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from sparsight.models import Detector, Inspection, Verdict
-from sparsight.models.detection.painters import spot
 from sparsight.models.imaging.simulator import Conditions, SimulatedPart
 
 TIGHT_PX = 3
@@ -26,6 +25,16 @@ class Trial:
     spotted: np.ndarray
     box: tuple[int, int, int, int]
     """Left, top, right and bottom."""
+
+
+def add_spot(window: np.ndarray, contrast: float, rng: np.random.Generator) -> None:
+    """A square, a diamond or a wedge, dark or bright. Training paints none of these shapes."""
+    y, x = np.indices(window.shape) + 0.5 - len(window) / 2
+    shapes = (np.ones_like(x), abs(x) + abs(y) <= len(window) / 2, x + y <= 0)
+    level = window.mean()
+    darker = level + contrast > 255 or (level > contrast and rng.random() < 0.5)
+    change = shapes[rng.integers(3)] * (-contrast if darker else contrast)
+    window[:] = (window + change).clip(0, 255)
 
 
 def trials(part: SimulatedPart, count: int, size_px: int, contrast: float) -> Iterator[Trial]:
@@ -43,7 +52,7 @@ def trials(part: SimulatedPart, count: int, size_px: int, contrast: float) -> It
             corner[axis] = int(rng.choice((0, (width, height)[axis] - size_px)))
         left, top = corner
         spotted = good.copy()
-        spot(contrast)(spotted[top : top + size_px, left : left + size_px], 255, rng)
+        add_spot(spotted[top : top + size_px, left : left + size_px], contrast, rng)
         yield Trial(good, spotted, (left, top, left + size_px, top + size_px))
 
 
@@ -54,7 +63,7 @@ def boxed_tightly(inspection: Inspection, box: tuple[int, int, int, int]) -> boo
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--method", default="sparse")
+    parser.add_argument("--method", default="auto")
     parser.add_argument("--train", type=int, default=40)
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--size", type=int, default=6)

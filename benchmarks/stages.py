@@ -16,7 +16,7 @@ from typing import Any
 import cv2
 import numpy as np
 from sparsight.models import Detector
-from sparsight.models.detection.sparse_code import SparseCoder, downsample
+from sparsight.models.detection.scorers.pixel.sparse_code import SparseCoder, downsample
 from sparsight.models.imaging.simulator import DEFECT_TYPES, SimulatedPart
 from threadpoolctl import threadpool_limits
 

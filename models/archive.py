@@ -21,7 +21,7 @@ from numpy.lib import format as npy
 
 from .errors import ArchiveError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _HEADER = "header.json"
 
 

@@ -58,7 +58,7 @@ def test_light_commands_load_no_heavy_library(site, arguments, spared):
 
 def test_a_user_without_a_home_keeps_the_libraries_caches_in_sparsights(site, tmp_path):
     code = (
-        "import sparsight.models.detection.labelling, matplotlib, numba\n"
+        "import sparsight.models.detection.regions.labelling, matplotlib, numba\n"
         "print(numba.config.CACHE_DIR); print(matplotlib.get_cachedir())"
     )
     own = {"HOME": str(tmp_path / "absent"), "PATH": os.environ["PATH"], **site.variables}

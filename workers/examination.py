@@ -1,6 +1,6 @@
 """From a stored image to a verdict, for every job and picture that needs one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -46,7 +46,7 @@ class Examined:
 def examine(service: Service, version: Version, file: StoredFile) -> Examined:
     """The one way from a stored image to a verdict. An ImageError names the file."""
     detector = service.loader.detector(version)
-    image = load_image(service, file)
+    image = load_image(service, file, detector.require_size)
     try:
         explanation = detector.explain(image)
     except ImageError as error:
@@ -68,12 +68,15 @@ def fits(result: Result, version: Version) -> bool:
     return result.image_key is not None and (result.width, result.height) == size
 
 
-def load_image(service: Service, file: StoredFile) -> "np.ndarray":
+def load_image(
+    service: Service, file: StoredFile, require_size: Callable[[int, int], None] | None = None
+) -> "np.ndarray":
     """A stored image, decoded: uint8, uint16 or float32, (H, W) or (H, W, 3) RGB."""
     from ..models.imaging.decoding import decode_image
 
     data = service.storage.get(file.key)
-    return decode_image(data, name=file.name, max_pixels=service.settings.max_pixels)
+    most = service.settings.max_pixels
+    return decode_image(data, name=file.name, max_pixels=most, require_size=require_size)
 
 
 def load_classifier(service: Service, key: str) -> "TypeClassifier":

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
+from ...models.detection.methods import DEFAULT_METHOD, METHODS
 from ...models.detection.network import DEFAULT_WEIGHTS
-from ...models.detection.options import DEFAULT_METHOD, Method, Options
+from ...models.detection.options import Options
 from ...models.errors import UsageError
 from ...workers.ingest.files import store_file
 from ...workers.jobs.training import prepare_training
@@ -31,7 +32,9 @@ def train(
             callback=expand_wildcards,
         ),
     ],
-    method: Annotated[Method, typer.Option(help="How to detect defects.")] = DEFAULT_METHOD,
+    method: Annotated[
+        str, typer.Option(metavar="|".join(METHODS), help="How to detect defects.")
+    ] = DEFAULT_METHOD,
     roi: Annotated[
         Path | None,
         typer.Option(metavar="MASK", help="An image that is bright where defects count."),
@@ -100,7 +103,7 @@ def train_recipe(
 
 
 def _defaults(name: str) -> str | bool:
-    values = {method: getattr(Options.of(method), name) for method in Method}
+    values = {method: getattr(Options.of(method), name) for method in METHODS}
     usual = values[DEFAULT_METHOD]
     others = [f"{method}: {value}" for method, value in values.items() if value != usual]
     return "; ".join(others if usual is None or usual is False else [str(usual), *others]) or False

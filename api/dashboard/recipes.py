@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from fastapi import Query, Request, Response
 from sqlalchemy import Connection
 
-from ...models.detection.options import DEFAULT_METHOD, Method, Options
+from ...models.detection.methods import DEFAULT_METHOD, METHODS
+from ...models.detection.options import Options
 from ...models.errors import UsageError
 from ...models.store.inspections.results import Filter
 from ...models.store.inspections.reviews import recipe_reviews
@@ -49,7 +50,7 @@ class CompareQuery(RecipeQuery):
 
 
 Chosen = Annotated[RecipeQuery, Query()]
-_TRAINING = {"methods": list(Method), "defaults": Options.of(DEFAULT_METHOD)}
+_TRAINING = {"methods": list(METHODS), "defaults": Options.of(DEFAULT_METHOD)}
 
 
 @router.get("/recipes")

@@ -39,5 +39,5 @@ class OurJudge:
         """The atoms that equation (2) subtracts from this image, as they are stored."""
         detector = self._detector
         code = detector.code(detector.view(image), detector.options.sparsity)
-        atoms = detector._learned.model.pixels.dictionary.fine
+        atoms = detector._model.core.dictionary.fine
         return [atoms[index] for index in np.flatnonzero(code)]

@@ -3,11 +3,10 @@
 from pathlib import Path
 
 import numpy as np
-from sparsight.models.detection.painters import spot
 from sparsight.models.imaging.decoding import encode_image
 from sparsight.models.imaging.simulator import SimulatedPart
 
-from ..small_spots import trials
+from ..small_spots import add_spot, trials
 
 STEADY, HARD = "spots", "spots-hard"
 _TRAIN, _TEST, _SIZE_PX, _CONTRAST = 40, 30, 6, 30
@@ -25,7 +24,7 @@ def spot_sets(cache: Path) -> list[Path]:
         good = part.render(1000 + number).image
         top, left = (int(rng.integers(side - _SIZE_PX + 1)) for side in part.shape)
         spotted = good.copy()
-        spot(_CONTRAST)(spotted[top : top + _SIZE_PX, left : left + _SIZE_PX], 255, rng)
+        add_spot(spotted[top : top + _SIZE_PX, left : left + _SIZE_PX], _CONTRAST, rng)
         _write_pair(steady, number, good, spotted)
     for number, trial in enumerate(trials(part, _TEST, _SIZE_PX, _CONTRAST)):
         _write_pair(hard, number, trial.good, trial.spotted)

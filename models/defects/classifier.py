@@ -184,7 +184,7 @@ class TypeClassifier:
 
 def _is_all_in_regions(inspection: Inspection) -> bool:
     """Whether the regions are the whole cause of a reject: a full list may have lost some."""
-    from ..detection.regions import MAX_REGIONS  # crops alone need no detector
+    from ..detection.regions.outlining import MAX_REGIONS  # crops alone need no detector
 
     return inspection.reason is None and 0 < len(inspection.regions) < MAX_REGIONS
 

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from ..errors import UsageError
-from . import storage
-from .explanation import Explanation, Scene
+from .explanation import Explanation
+from .grids import inverse, resample
+from .methods import DEFAULT_METHOD
+from .model import ImageMaps, Model
 from .network import Network
-from .options import DEFAULT_METHOD, Options
+from .options import Options
 from .records import Inspection, TrainingReport
-from .survey import Progress
-from .training import Learned, train
+from .scorers.protocol import Progress
+from .storage import model_file
 
 __all__ = ["Detector", "Explanation"]
 
@@ -28,10 +30,10 @@ np.empty(30_000_000, np.uint8)
 class Detector:
     """Immutable, and safe to use from several threads at once.
 
-    Images are uint8 or uint16 arrays of shape (H, W), or (H, W, 3) in RGB order.
+    Images are uint8, uint16 or float32 arrays of shape (H, W), or (H, W, 3) in RGB order.
     """
 
-    _learned: Learned
+    _model: Model
 
     @classmethod
     def train(
@@ -40,62 +42,86 @@ class Detector:
         method: str = DEFAULT_METHOD,
         *,
         roi: np.ndarray | None = None,
+        usual_pose: np.ndarray | None = None,
         names: Sequence[str] | None = None,
         network: Network | None = None,
         progress: Progress | None = None,
         **options: Any,
     ) -> "Detector":
-        """Learn from five or more good images; twenty or more give a dependable limit.
+        """Learn from good images. Ten give a usable recipe, and a hundred a tight limit.
 
         Args:
             images: read more than once, one at a time, so they may be loaded lazily.
             roi: (H, W); only its non-zero pixels are inspected.
+            usual_pose: a photo of the part as it lies under `roi`. By default the part's median
+                pose counts or, if it comes at any angle, that of one of the `images`.
             names: what errors and the report call each image.
             network: the features of `deep`; by default `Network.fetch()`.
             progress: called with the share done and the stage.
             options: fields of `Options`.
         """
+        from .training.train import train
+
         chosen = Options.of(method, **options)
         if not hasattr(images, "__getitem__"):
             images = list(images)
         names = names or [f"image {index}" for index in range(len(images))]
         if len(names) != len(images):
             raise UsageError(f"there are {len(names)} names for {len(images)} images")
-        return cls(train(images, names, chosen, roi, network, progress or (lambda *_: None)))
+        return cls(
+            train(images, names, chosen, roi, usual_pose, network, progress or (lambda *_: None))
+        )
 
     @classmethod
     def load(cls, path: Path | str) -> "Detector":
         """The file is memory-mapped: processes share its atoms, and read only those in use."""
-        return cls(storage.load(Path(path)))
+        return cls(model_file.load(Path(path)))
 
     def save(self, path: Path | str) -> None:
         """Write one file, whole or not at all."""
-        storage.save(self._learned, Path(path))
+        model_file.save(self._model, Path(path))
 
     @property
     def options(self) -> Options:
-        return self._learned.options
+        return self._model.options
 
     @property
     def report(self) -> TrainingReport:
-        return self._learned.report
+        assert self._model.report is not None
+        return self._model.report
 
     @property
     def shape(self) -> tuple[int, int]:
-        """The height and width of the images that it takes."""
-        return self._learned.model.viewer.format.shape
+        """The height and width of the images that it takes, or of one tile of a strip."""
+        return self._model.preprocessor.format.shape
 
     @property
     def network(self) -> Network | None:
         """The features of `deep`, to train again without a download."""
-        local = self._learned.model.local
-        return local and local.network
+        backbones = (each for s in self._model.scorers for each in getattr(s, "backbones", ()))
+        return Network.joined([each for each in backbones if isinstance(each, Network)])
+
+    @property
+    def picture(self) -> bytes | None:
+        """A JPEG file of what it takes for the part, and of the test defects that it finds."""
+        return None if self._model.picture is None else self._model.picture.tobytes()
+
+    def usual_image(self) -> np.ndarray:
+        """A frame with a good part in its usual pose, to draw a region of interest on."""
+        preprocessor, dictionary = self._model.preprocessor, self._model.core.dictionary
+        atom = (dictionary.fine if dictionary.whole is None else dictionary.whole)[0]
+        frame = resample(atom, inverse(preprocessor.usual_matrix()), self.shape)
+        return preprocessor.format.in_camera_values(frame.astype(np.float32))
+
+    def require_size(self, height: int, width: int) -> None:
+        """Raise ImageError if an image of this size would be refused."""
+        self._model.preprocessor.format.require_size(height, width)
 
     def with_limit(self, scale: float) -> "Detector":
         """The same detector with its limit multiplied by `scale`, and so its scores divided."""
         if not 0 < scale < math.inf:
             raise UsageError(f"a limit's scale must be above zero, not {scale}")
-        return Detector(replace(self._learned, limit_scale=self._learned.limit_scale * scale))
+        return Detector(replace(self._model, limit_scale=self._model.limit_scale * scale))
 
     def inspect(self, image: np.ndarray) -> Inspection:
         """Raises ImageError for an image of another size, depth or colour mode."""
@@ -103,16 +129,21 @@ class Detector:
 
     def explain(self, image: np.ndarray) -> Explanation:
         """`inspect`, with the heat map, the raw mask and the reconstruction."""
-        return Explanation(self._learned, Scene(self._learned, image))
+        return Explanation(self._model, image)
 
-    def view(self, image: np.ndarray) -> Scene:
+    def view(self, image: np.ndarray) -> dict[int, ImageMaps]:
         """For tuning: the work that every λ shares. A training image is left out of the atoms."""
-        return Scene(self._learned, image, leave_out=True)
+        model, form = self._model, self._model.preprocessor.format
+        tiles = {
+            at: model.preprocessor.prepare(tile) for at, tile in form.tiles(form.conform(image))
+        }
+        return {at: ImageMaps(model, tile, model.number_of(tile)) for at, tile in tiles.items()}
 
-    def code(self, view: Scene, sparsity: float) -> np.ndarray:
-        """α of equation (1) for λ = `sparsity`."""
-        return view.code(sparsity)
+    def code(self, view: dict[int, ImageMaps], sparsity: float) -> np.ndarray:
+        """α of equation (1) for λ = `sparsity`; for a strip, that of each tile in turn."""
+        return np.concatenate([tile.code(sparsity) for tile in view.values()])
 
-    def levels(self, view: Scene, code: np.ndarray) -> np.ndarray:
+    def levels(self, view: dict[int, ImageMaps], code: np.ndarray) -> np.ndarray:
         """The uint8 residual image R′ for α = `code`, before morphology."""
-        return view.levels(code)
+        pieces = map(ImageMaps.levels, view.values(), np.split(code, len(view)))
+        return self._model.preprocessor.format.stitched(list(view), list(pieces))

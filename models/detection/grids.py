@@ -1,6 +1,7 @@
 """Moving images between pixel grids. A 3×3 matrix takes one grid's (x, y, 1) to another's."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -23,9 +24,12 @@ def to_grey(image: np.ndarray) -> np.ndarray:
     return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
 
 
-def placement(pose: Pose, recipe: tuple[int, ...], image: tuple[int, ...]) -> np.ndarray:
+def placement(
+    pose: Pose, recipe: tuple[int, ...], image: tuple[int, ...], scale: float = 1.0
+) -> np.ndarray:
     """The 3×3 matrix that takes a recipe's (x, y, 1) to the image's, given both shapes."""
-    cos, sin = math.cos(math.radians(pose.turn_deg)), math.sin(math.radians(pose.turn_deg))
+    turn = math.radians(pose.turn_deg)
+    cos, sin = scale * math.cos(turn), scale * math.sin(turn)
     x, y = (recipe[1] - 1) / 2, (recipe[0] - 1) / 2
     return np.array(
         [
@@ -36,14 +40,20 @@ def placement(pose: Pose, recipe: tuple[int, ...], image: tuple[int, ...]) -> np
     )
 
 
-def resample(image: np.ndarray, matrix: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """An array of `shape` whose pixel (x, y) is the image's at `matrix`·(x, y, 1)."""
+def resample(
+    image: np.ndarray, matrix: np.ndarray, shape: Sequence[int], beyond: float | None = None
+) -> np.ndarray:
+    """An array of `shape` whose pixel (x, y) is the image's at `matrix`·(x, y, 1).
+
+    Outside the image lies the value `beyond`, or else the image's nearest pixel.
+    """
     return cv2.warpAffine(
         image,
         matrix[:2],
-        (shape[1], shape[0]),
+        (int(shape[1]), int(shape[0])),
         flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-        borderMode=cv2.BORDER_REPLICATE,
+        borderMode=cv2.BORDER_REPLICATE if beyond is None else cv2.BORDER_CONSTANT,
+        borderValue=(beyond or 0,) * 3,
     )
 
 
@@ -107,3 +117,15 @@ def shrink(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         even = image[: image.shape[0] & ~1, : image.shape[1] & ~1]
         image = cv2.resize(even, None, None, 0.5, 0.5, cv2.INTER_AREA)
     return cv2.resize(image.astype(np.float32), (shape[1], shape[0]), None, 0, 0, cv2.INTER_AREA)
+
+
+def per_channel(plane: np.ndarray, image: np.ndarray) -> np.ndarray:
+    """An (H, W) array in the shape that broadcasts over `image`'s colours, if it has any."""
+    return plane if image.ndim == 2 else plane[..., None]
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Mapped arrays are read-only; matching them keeps each kernel to one compiled form."""
+    array = array.view()
+    array.setflags(write=False)
+    return array

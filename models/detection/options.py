@@ -2,27 +2,14 @@
 # ruff: noqa: RUF009
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any
 
 from ..errors import UsageError
-
-
-class Method(StrEnum):
-    AUTO = "auto"
-    SPARSE = "sparse"
-    DEEP = "deep"
-    PAPER = "paper"
-    ORIGINAL = "original"
-
-    @property
-    def as_printed(self) -> bool:
-        """The paper's own methods: no alignment, no colour and no local codes."""
-        return self in (Method.PAPER, Method.ORIGINAL)
-
-
-DEFAULT_METHOD = Method.AUTO
+from .methods import DEFAULT_METHOD, METHODS, Method
+from .stored import stored
 
 
 class Side(StrEnum):
@@ -36,11 +23,17 @@ def _option(default: Any, help_text: str) -> Any:
     return field(default=default, metadata={"help": help_text})
 
 
+@stored(
+    "options",
+    "method grid sparsity min_regions threshold_side threshold min_size_px max_size_px "
+    "kernel_size_px resolution false_reject_rate min_defect_px min_defect_mm pixel_size_mm "
+    "max_atoms keep time_budget_ms",
+)
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """A detector's settings. Build them with `Options.of`, which knows each method's defaults."""
 
-    method: Method = _option(Method.SPARSE, "How to detect defects.")
+    method: str = _option("sparse", "How to detect defects.")
     grid: int = _option(
         10, "Cells along each side of the small image on which equation (1) is solved."
     )
@@ -75,6 +68,9 @@ class Options:
     pixel_size_mm: float | None = _option(None, "The width of one pixel on the part.")
     max_atoms: int = _option(69, "The most images that the full-resolution dictionary holds.")
     keep: bool = _option(False, "Keep training images that stand out from the rest.")
+    time_budget_ms: float = _option(
+        500.0, "A slower, stronger network is tried only if it takes at most this long an image."
+    )
 
     @classmethod
     def of(cls, method: str = DEFAULT_METHOD, **given: Any) -> "Options":
@@ -82,13 +78,15 @@ class Options:
         unknown = set(given) - {each.name for each in fields(cls)}
         if unknown:
             raise UsageError(f"unknown option: {', '.join(sorted(unknown))}")
-        chosen = _member(Method, "method", method)
-        values = _DEFAULTS[chosen] | {k: v for k, v in given.items() if v is not None}
-        if "threshold_side" in values:
-            values["threshold_side"] = _member(Side, "threshold_side", values["threshold_side"])
-        return cls(method=chosen, **values)
+        defaults = METHODS[_one_of(METHODS, "method", method)].defaults
+        return cls(
+            method=method, **{**defaults, **{k: v for k, v in given.items() if v is not None}}
+        )
 
     def __post_init__(self) -> None:
+        _one_of(METHODS, "method", self.method)
+        side = Side(_one_of(list(Side), "threshold_side", self.threshold_side))
+        object.__setattr__(self, "threshold_side", side)
         require_ranges(self, _RANGES)
         if self.min_size_px > self.max_size_px:
             raise UsageError(
@@ -98,9 +96,9 @@ class Options:
             raise UsageError("min_defect_mm needs pixel_size_mm")
         if self.min_defect_mm is not None and self.min_defect_px is not None:
             raise UsageError("give min_defect_px or min_defect_mm, not both")
-        if not self.method.as_printed and self.resolution is not None:
+        if not self.steps.as_printed and self.resolution is not None:
             raise UsageError("resolution is for the methods paper and original")
-        if self.method is Method.ORIGINAL:
+        if self.steps.one_step:
             if self.resolution is None or self.resolution > MAX_GRID:
                 raise UsageError(
                     f"original solves a linear program over every output pixel, which takes too "
@@ -111,9 +109,14 @@ class Options:
             raise UsageError(f"grid must be at most {MAX_GRID}, not {self.grid}")
 
     @property
+    def steps(self) -> Method:
+        """The method's entry in the table."""
+        return METHODS[self.method]
+
+    @property
     def solved_grid(self) -> int:
         """The side of equation (1)'s image: for `original`, the output itself."""
-        if self.method is Method.ORIGINAL and self.resolution is not None:
+        if self.steps.one_step and self.resolution is not None:
             return self.resolution
         return self.grid
 
@@ -132,15 +135,6 @@ class Options:
 
 MAX_GRID = 160
 
-_DEFAULTS: dict[Method, dict[str, Any]] = {
-    **{
-        method: {"threshold_side": Side.FALLING, "min_regions": 4, "max_size_px": 100_000}
-        for method in (Method.AUTO, Method.SPARSE, Method.DEEP)
-    },
-    Method.PAPER: {"grid": 5, "sparsity": 0.1, "min_regions": 1000},
-    Method.ORIGINAL: {"resolution": 64, "sparsity": 0.1},
-}
-
 Ranges = dict[str, tuple[type, float, float]]
 """Each option's kind of number, and its least and greatest value."""
 
@@ -158,6 +152,7 @@ _RANGES: Ranges = {
     "min_defect_mm": (float, 0, 10**6),
     "pixel_size_mm": (float, 1e-9, 10**6),
     "max_atoms": (int, 2, 1000),
+    "time_budget_ms": (float, 0, 10**6),
 }
 
 
@@ -170,8 +165,7 @@ def require_ranges(options: object, ranges: Ranges) -> None:
             raise UsageError(f"{name} must be {number} from {low} to {high}, not {value!r}")
 
 
-def _member(choices: type[StrEnum], name: str, value: str) -> Any:
-    try:
-        return choices(value)
-    except ValueError:
-        raise UsageError(f"{name} must be one of {', '.join(choices)}, not {value!r}") from None
+def _one_of(choices: Collection[str], name: str, value: str) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise UsageError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    return value

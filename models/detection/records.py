@@ -1,8 +1,11 @@
 """What a detector hands back. This module imports no numerical library."""
 
+import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING
+
+from .stored import stored
 
 if TYPE_CHECKING:
     import numpy as np
@@ -30,6 +33,7 @@ class Region:
     """Booleans of shape (height, width): the pixels of the box that belong to the defect."""
 
 
+@stored("pose", "shift_x_px shift_y_px turn_deg")
 @dataclass(frozen=True)
 class Pose:
     """How far the part's centre lies from the recipe's, and its clockwise turn."""
@@ -56,6 +60,7 @@ class Inspection:
     """Mean grey level as a multiple of the training images' median."""
 
 
+@stored("outlier", "index name score reason")
 @dataclass(frozen=True)
 class Outlier:
     """A training image that stood out from the rest."""
@@ -66,9 +71,10 @@ class Outlier:
     reason: str
 
 
+@stored("sensitivity", "contrast size_px")
 @dataclass(frozen=True)
 class Sensitivity:
-    """The smallest planted spot of one contrast that the recipe rejects nine times in ten."""
+    """The smallest simulated spot of one contrast that the recipe rejects nine times in ten."""
 
     contrast: int
     """Grey levels out of 255."""
@@ -76,6 +82,68 @@ class Sensitivity:
     """None when no size that was tried is seen."""
 
 
+@stored("tolerance", "brightness shift_px turn_deg scale")
+@dataclass(frozen=True)
+class Tolerance:
+    """The light and pose within which good parts were seen to pass. None means any."""
+
+    brightness: tuple[float, float]
+    """The least and the most, as multiples of the usual."""
+    shift_px: float | None
+    turn_deg: float | None
+    scale: tuple[float, float] | None
+
+    def exceeded_by(self, brightness: float, pose: Pose, scale: float) -> str | None:
+        """The reason to reject a frame that lies beyond it."""
+        shift_px, (least, most) = math.hypot(pose.shift_x_px, pose.shift_y_px), self.brightness
+        if not least <= brightness <= most:
+            found = f"the light is too {'dim' if brightness < least else 'bright'}"
+            found += f": {brightness:.0%} of the usual brightness"
+            taken = f"{least:.0%} to {most:.0%}"
+        elif self.shift_px is not None and shift_px > self.shift_px:
+            found = f"the part lies {shift_px:.0f} pixels from its usual place"
+            taken = f"up to {self.shift_px:.0f}"
+        elif self.turn_deg is not None and abs(pose.turn_deg) > self.turn_deg:
+            found = f"the part is turned by {abs(pose.turn_deg):.0f}°"
+            taken = f"up to {self.turn_deg:.0f}°"
+        elif self.scale is not None and not self.scale[0] <= scale <= self.scale[1]:
+            found = f"the part appears at {scale:.0%} of its usual size"
+            taken = f"{self.scale[0]:.0%} to {self.scale[1]:.0%}"
+        else:
+            return None
+        return f"{found}, and this recipe takes {taken}"
+
+
+@stored("test defects", "kind found total")
+@dataclass(frozen=True)
+class SelfTestCount:
+    """How many simulated defects of one kind the recipe found."""
+
+    kind: str
+    found: int
+    total: int
+
+
+class Fitness(StrEnum):
+    GOOD = "good"
+    WEAK = "weak"
+    UNFIT = "unfit"
+
+
+@stored("finding", "cause next_step")
+@dataclass(frozen=True)
+class Finding:
+    """Something that keeps a recipe from being good, in whole sentences."""
+
+    cause: str
+    next_step: str
+
+
+@stored(
+    "report",
+    "images distinct_images atoms outliers false_reject_range sensitivity scores brightness poses "
+    "warnings choice weights fitness self_test findings tolerance part",
+)
 @dataclass(frozen=True)
 class TrainingReport:
     """What training found. `dataclasses.asdict` makes it ready for JSON."""
@@ -98,3 +166,11 @@ class TrainingReport:
     """Why `auto` took the method that it did."""
     weights: str | None = None
     """The name of the network of `deep`."""
+    fitness: str | None = None
+    """A `Fitness`. None for a recipe that has had no self-test, whose limit may be too loose."""
+    self_test: tuple[SelfTestCount, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    """Why it is weak or unfit, the gravest first."""
+    tolerance: Tolerance | None = None
+    part: str | None = None
+    """What it takes for the part, in a sentence."""

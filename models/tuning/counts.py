@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..detection.options import Side
-from ..detection.threshold import tally_regions
+from ..detection.regions.threshold import region_table
 from .records import Rule
 
 
@@ -58,7 +58,7 @@ def count_by_threshold(
     """
     every = Rule.UNIVERSAL in rules
     sides = [Side.RISING] if every else [side for side in Side if Rule(side) in rules]
-    return tally_regions(
+    return region_table(
         levels,
         (truth.row_edges, truth.column_edges, truth.running),
         min_size_px=min_size_px,

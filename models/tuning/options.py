@@ -3,7 +3,8 @@
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from ..detection.options import Method, Options, Ranges, Side, require_ranges
+from ..detection.methods import METHODS
+from ..detection.options import Options, Ranges, Side, require_ranges
 from ..errors import UsageError
 from .records import Candidate, Rule
 
@@ -71,7 +72,7 @@ class TuningOptions:
         The paper's 1000 suits a raw residual of many pixels. A smooth map or a small output has
         few regions at any threshold, and Algorithm 2 would step over the best η.
         """
-        usual = 1000 if recipe.method is Method.PAPER else 20
+        usual = 1000 if recipe.steps.as_printed and not recipe.steps.one_step else 20
         if recipe.resolution is not None:
             usual = min(usual, recipe.resolution**2 // 25)
         return self.most_regions or max(usual, self.fewest_regions)
@@ -81,7 +82,7 @@ class TuningOptions:
 
         A calibrated map can score well there by losing its pixel stage, and small defects with it.
         """
-        return self.max_sparsity or recipe.max_sparsity / (1 if recipe.method.as_printed else 2)
+        return self.max_sparsity or recipe.max_sparsity / (1 if recipe.steps.as_printed else 2)
 
     def settled(self, recipe: Options) -> "TuningOptions":
         """These options with the recipe's values in place of those that were left to it."""
@@ -101,25 +102,25 @@ class TuningOptions:
                 changes["threshold_side"] = Side(learned.rule)
         return replace(recipe, **changes)
 
-    def rules(self, method: Method) -> tuple[Rule, ...]:
+    def rules(self, method: str) -> tuple[Rule, ...]:
         """The rules for T that each get a search of their own."""
-        if method is Method.ORIGINAL:
+        if METHODS[method].one_step:
             return (Rule.UNIVERSAL,)
         return tuple(Rule(side) for side in Side if self.threshold_side in (None, side))
 
 
 def tuned_parameters(options: Options) -> dict[str, Any]:
     """Those of a recipe's options that tuning sets, ready for JSON."""
-    universal = options.method is Method.ORIGINAL
+    universal = options.steps.one_step
     cut = ("threshold",) if universal else ("min_regions", "threshold_side")
     return {name: getattr(options, name) for name in ("sparsity", *cut, *_MASK_SHAPE)}
 
 
 def what_applies(method: str) -> str:
     """What the learned values change in a recipe of this method."""
-    if method == "deep":
+    if METHODS[method].needs_network:
         return "λ shapes only the full-resolution pixel map, not the features; η the outlines."
-    cut = "the universal threshold" if method == Method.ORIGINAL else "η"
+    cut = "the universal threshold" if METHODS[method].one_step else "η"
     return f"λ shapes the residual, and so the scores; {cut} shapes the outlines, not the verdict."
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..detection.options import Side
-from ..detection.threshold import adaptive_threshold, open_and_close
+from ..detection.regions.threshold import adaptive_threshold, open_and_close
 from ..evaluation.measures import accuracy_from_counts
 from .counts import Truth, count_by_threshold
 from .options import TuningOptions

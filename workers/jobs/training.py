@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection
 
-from ...models.detection.options import Method, Options
+from ...models.detection.methods import METHODS
+from ...models.detection.options import Options
 from ...models.errors import UsageError
 from ...models.imaging.datasets.folders import require_only_good
 from ...models.store.files.storage import StoredFile
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
     from ...models.detection.detector import Detector
     from ...models.detection.network import Network
 
-_MAY_BE_DEEP = (Method.AUTO, Method.DEEP)
 _AHEAD = 2
 """Decoding a PNG takes up to twice as long as the first look at it."""
 
@@ -163,12 +163,12 @@ def store_detector(
 
 
 def _store_network(
-    service: Service, recipe: str, method: Method, weights: str | None, download: bool
+    service: Service, recipe: str, method: str, weights: str | None, download: bool
 ) -> str | None:
     if weights is None:
-        if not download or method is not Method.DEEP or _deep_version(service, recipe):
+        if not download or not METHODS[method].needs_network or _deep_version(service, recipe):
             return None
-    elif method not in _MAY_BE_DEEP:
+    elif not METHODS[method].takes_network:
         raise UsageError(f"weights are for the methods deep and auto, not {method}")
     from ...models.detection.network import DEFAULT_WEIGHTS, Network
 
@@ -180,7 +180,12 @@ def _deep_version(service: Service, recipe: str) -> Version | None:
     with service.database.read() as connection:
         active = active_version(connection, recipe)
         versions = [active, *reversed(list_versions(connection, recipe))] if active else []
-    return next((each for each in versions if each.to_json()["method"] == Method.DEEP), None)
+    return next((each for each in versions if _holds_network(each)), None)
+
+
+def _holds_network(version: Version) -> bool:
+    options = version.contents.options
+    return options is not None and METHODS[options["method"]].needs_network
 
 
 def _network(service: Service, recipe: str, key: str | None) -> "Network | None":
@@ -197,7 +202,7 @@ def _train(attempt: Attempt[Service]) -> Done:
     images = [StoredFile.from_json(image) for image in payload["images"]]
     roi = StoredFile.from_json(payload["roi"]) if payload["roi"] else None
     attempt.progress(0.0, "starting")
-    needed = payload["options"]["method"] in _MAY_BE_DEEP
+    needed = METHODS[payload["options"]["method"]].takes_network
     network = _network(service, recipe, payload["network_key"]) if needed else None
     detector = train_detector(
         service, images, payload["options"], roi=roi, progress=attempt.progress, network=network

@@ -2,15 +2,25 @@
 
 from ..options import Options
 
-_LIBRARIES_BYTES = 200 * 10**6
-_WORKING_BYTES_PER_SAMPLE = 48
-"""A dozen float32 maps of the frame."""
+PHOTO_BYTES = 600_000_000
+PREPARED_BYTES = 700_000_000
+"""Photos and prepared images beyond these are read again when they are needed."""
+
+_LIBRARIES_BYTES = 300_000_000
+_SMALL_BYTES = 2_500_000
+"""For each image of 320² pixels or more: its features, their residuals and its atoms."""
+_ATOM_BYTES = 1_250_000_000
+_WORKING_BYTES_PER_SAMPLE = 32
+"""Eight float32 maps of the frame."""
 
 
 def needed_bytes(
     count: int, height: int, width: int, channels: int, bytes_per_sample: int, options: Options
 ) -> int:
-    """An estimate of the peak for `count` images. Each atom is held twice while it is stacked."""
-    atoms = min(count, options.max_atoms)
-    per_sample = 2 * atoms * bytes_per_sample + _WORKING_BYTES_PER_SAMPLE
-    return _LIBRARIES_BYTES + height * width * channels * per_sample
+    """An estimate of the peak for `count` images."""
+    samples = height * width * channels
+    photo = samples * bytes_per_sample
+    atoms = min(1.25 * photo * min(count, options.max_atoms), max(_ATOM_BYTES, 5 * photo))
+    kept = min(count * photo, PHOTO_BYTES) + min(count * photo / 2, PREPARED_BYTES)
+    small = count * _SMALL_BYTES * min(height * width / 256**2, 1)
+    return round(_LIBRARIES_BYTES + atoms + kept + small + samples * _WORKING_BYTES_PER_SAMPLE)

@@ -9,7 +9,7 @@ from sparsight.models.defects.forest import grow_forest
 from sparsight.models.defects.novelty import Novelty
 from sparsight.models.defects.records import FALSE_ALARM, UNKNOWN, Example
 from sparsight.models.detection.records import Inspection, Region, Verdict
-from sparsight.models.detection.regions import MAX_REGIONS
+from sparsight.models.detection.regions.outlining import MAX_REGIONS
 from sparsight.models.errors import UsageError
 
 CHEQUERS = (np.indices((40, 40)).sum(axis=0) % 2 * 255).astype(np.uint8)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from sparsight.models import Detector, Verdict
-from sparsight.models.detection.regions import MAX_REGIONS
+from sparsight.models.detection.regions.outlining import MAX_REGIONS
 from sparsight.models.errors import ArchiveError, ImageError, UsageError
 from sparsight.models.imaging.simulator import DEFECT_TYPES, Conditions, SimulatedPart
 

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 from scipy.signal import correlate
+from scipy.special import erf, softmax
 from sparsight.models import Detector, Verdict
 from sparsight.models.detection.network import Network
+from sparsight.models.detection.scorers.patch.levels import condensed
 from sparsight.models.errors import UsageError
 
 
@@ -72,7 +74,7 @@ def windows(x):
 def assert_describes(weights, ends):
     for found, end in zip(Network.of("tiny", weights).describe(IMAGE), ends, strict=True):
         wanted = np.nanmean(windows(end), axis=(3, 4)).transpose(1, 2, 0)
-        assert found == pytest.approx(wanted, abs=1e-3)
+        assert condensed(found, 1, None) == pytest.approx(wanted, abs=1e-3)
 
 
 def test_the_graph_is_a_resnet():
@@ -137,7 +139,7 @@ def test_weights_that_cannot_be_had_say_what_to_do(tmp_path):
     ],
 )
 def test_another_network_is_refused(weights, cause):
-    with pytest.raises(UsageError, match=f"not a plain MobileNetV2 or ResNet.*{cause}"):
+    with pytest.raises(UsageError, match=f"not a plain MobileNetV2, ResNet or DINOv2.*{cause}"):
         Network.of("other", weights)
 
 
@@ -147,3 +149,100 @@ def test_damaged_weights_are_refused(part, value):
     weights[f"blocks.2.0.bn2.{part}"][:] = value
     with pytest.raises(UsageError, match="is damaged"):
         Network.of("weights", weights)
+
+
+def random_dinov2(length=128):
+    rng, shapes = np.random.default_rng(0), {"patch_embed.proj": (length, 3, 14, 14)}
+    weights = {"pos_embed": rng.normal(size=(1, 10, length))}
+    weights["cls_token"] = rng.normal(size=(1, 1, length))
+    for block in (f"blocks.{number}" for number in range(8)):
+        shapes |= {f"{block}.norm1": (length,), f"{block}.norm2": (length,)}
+        shapes |= {f"{block}.attn.qkv": (3 * length, length), f"{block}.attn.proj": (length,) * 2}
+        shapes |= {f"{block}.mlp.fc1": (32, length), f"{block}.mlp.fc2": (length, 32)}
+        weights |= {f"{block}.ls{n}.gamma": rng.uniform(0.5, 1, length) for n in (1, 2)}
+    for name, shape in shapes.items():
+        weights[f"{name}.weight"] = rng.normal(len(shape) == 1, 0.1, shape)
+        weights[f"{name}.bias"] = rng.normal(0, 0.1, shape[0])
+    return {name: array.astype(np.float32) for name, array in weights.items()}
+
+
+def test_the_graph_is_a_dinov2():
+    weights, image = random_dinov2(), np.random.default_rng(0).random((42, 42, 3), np.float32)
+
+    def normed(x):
+        return (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-6)
+
+    def apply(x, name):
+        kernel, bias = weights[f"{name}.weight"], weights[f"{name}.bias"]
+        return (
+            normed(x) * kernel if "norm" in name else x @ kernel.reshape(len(bias), -1).T
+        ) + bias
+
+    cells = ((image - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).reshape(3, 14, 3, 14, 3)
+    x = apply(cells.transpose(0, 2, 4, 1, 3).reshape(9, -1), "patch_embed.proj")
+    x = np.vstack([weights["cls_token"][0], x]) + weights["pos_embed"][0]
+    for block in (f"blocks.{number}" for number in range(8)):
+        qkv = apply(apply(x, f"{block}.norm1"), f"{block}.attn.qkv")
+        q, k, v = qkv.reshape(10, 3, 2, 64).transpose(1, 2, 0, 3)
+        mixed = np.hstack(softmax(q @ k.swapaxes(1, 2) / 8, axis=2) @ v)
+        x = x + weights[f"{block}.ls1.gamma"] * apply(mixed, f"{block}.attn.proj")
+        hidden = apply(apply(x, f"{block}.norm2"), f"{block}.mlp.fc1")
+        hidden = hidden * (1 + erf(hidden / 2**0.5)) / 2
+        x = x + weights[f"{block}.ls2.gamma"] * apply(hidden, f"{block}.mlp.fc2")
+    [found] = Network.of("tiny", weights).describe(image)
+    assert found.reshape(9, -1) == pytest.approx(normed(x)[1:], abs=2e-3)
+
+
+def test_two_networks_serve_together_and_travel_together(little_part, little_good, tmp_path):
+    both = Network.joined([Network.of("a", random_mobilenet()), Network.of("b", random_dinov2())])
+    both.save(tmp_path / "network.tar")
+    network = Network.load(tmp_path / "network.tar")
+    Detector.train(little_good[:12], "deep", network=network).save(tmp_path / "deep.tar")
+    detector = Detector.load(tmp_path / "deep.tar")
+    assert [each.name for each in detector.network.members] == ["a", "b"]
+    assert detector.report.weights == "a and b"
+    assert detector.inspect(little_part.render(70, "melt", strength=1).image).regions
+
+
+def write_onnx(path, sides, last="Relu"):
+    from onnx import TensorProto, helper, numpy_helper
+
+    kernel = np.random.default_rng(0).normal(0, 0.1, (12, 3, 8, 8)).astype(np.float32)
+    nodes = [
+        helper.make_node("Conv", ["image", "kernel"], ["cells"], strides=[8, 8]),
+        helper.make_node(last, ["cells"], ["features"]),
+    ]
+    graph = helper.make_graph(
+        nodes,
+        "own",
+        [helper.make_tensor_value_info("image", TensorProto.FLOAT, [1, 3, *sides])],
+        [helper.make_tensor_value_info("features", TensorProto.FLOAT, None)],
+        [numpy_helper.from_array(kernel, "kernel")],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+    path.write_bytes(model.SerializeToString())
+    return kernel
+
+
+@pytest.mark.parametrize("sides", [("h", "w"), (64, 96)])
+def test_a_users_onnx_network_serves(sides, little_part, little_good, tmp_path):
+    kernel = write_onnx(tmp_path / "own.onnx", sides)
+    network = Network.fetch(str(tmp_path / "own.onnx"))
+    wanted = np.einsum("cyixj,ocij->yxo", NORMALISED.reshape(3, 4, 8, 6, 8), kernel).clip(0)
+    assert network.describe(IMAGE)[0] == pytest.approx(wanted, abs=1e-3)
+    Detector.train(little_good[:12], "deep", network=network).save(tmp_path / "deep.tar")
+    (tmp_path / "own.onnx").unlink()
+    detector = Detector.load(tmp_path / "deep.tar")
+    assert detector.inspect(little_good[30]).verdict is Verdict.PASS
+    assert detector.inspect(little_part.render(70, "melt", strength=1).image).regions
+
+
+def test_an_onnx_file_that_gives_no_maps_is_refused(tmp_path):
+    write_onnx(tmp_path / "labels.onnx", (64, 64), "Flatten")
+    with pytest.raises(UsageError, match=r"not an ONNX network.*\(1, channels, height, width\)"):
+        Network.fetch(str(tmp_path / "labels.onnx"))
+    (tmp_path / "text.onnx").write_text("no network")
+    with pytest.raises(UsageError, match="not an ONNX network"):
+        Network.fetch(str(tmp_path / "text.onnx"))
+    with pytest.raises(UsageError, match="no readable ONNX file"):
+        Network.fetch(str(tmp_path / "missing.onnx"))

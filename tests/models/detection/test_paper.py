@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 from sparsight.models import Detector, Verdict
 from sparsight.models.detection.options import Side
-from sparsight.models.detection.sparse_code import SparseCoder
-from sparsight.models.detection.threshold import (
+from sparsight.models.detection.regions.threshold import (
     adaptive_threshold,
     classify,
     count_regions,
     open_and_close,
 )
+from sparsight.models.detection.scorers.pixel.sparse_code import SparseCoder
 from sparsight.models.errors import UsageError
 
 seeds = st.integers(0, 2**32 - 1)

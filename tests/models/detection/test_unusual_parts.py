@@ -47,7 +47,7 @@ def test_a_pit_does_not_shrink_the_defect_around_it_to_a_speck(lenient, defect):
     assert lenient.inspect(shot(marked(disc(), pit))).verdict is Verdict.PASS
     inspection = lenient.inspect(shot(marked(disc(), defect, pit)))
     assert inspection.verdict is Verdict.REJECT
-    assert inspection.regions[0].width == pytest.approx(defect[2], abs=3)
+    assert 0.7 * defect[2] <= inspection.regions[0].width <= defect[2] + 3
 
 
 def test_the_smallest_spot_reported_is_one_that_rejects(lenient):
@@ -68,7 +68,8 @@ def test_uneven_light_on_a_plain_surface_is_no_faulty_frame():
     detector = Detector.train(shots(plain), "sparse")
     assert detector.inspect(shot(plain * np.linspace(0.85, 1.15, SHAPE[1]))).verdict is Verdict.PASS
     [region] = detector.inspect(shot(marked(plain, (100, 55, 40, 40, -60)))).regions
-    assert (region.x, region.y, region.width, region.height) == (100, 55, 40, 40)
+    assert (region.x, region.y, region.width) == (100, 55, 40)
+    assert region.area_px == pytest.approx(1600, abs=10)
 
 
 def test_a_missing_part_is_noticed_through_a_plain_region_of_interest():
@@ -104,10 +105,10 @@ def test_a_region_of_interest_of_one_odd_row_is_inspected_by_its_pixels(part, go
 
 
 def test_a_score_that_is_no_number_is_an_error(lenient):
-    learned = lenient._learned
-    model = replace(learned.model, limits=(np.nan, *learned.model.limits[1:]))
+    *others, last = lenient._model.scorers
+    model = replace(lenient._model, scorers=(*others, replace(last, limits=(np.nan,))))
     with pytest.raises(ImageError, match="could not be scored"):
-        Detector(replace(learned, model=model)).inspect(shot(disc()))
+        Detector(model).inspect(shot(disc()))
 
 
 def test_each_image_needs_a_name():

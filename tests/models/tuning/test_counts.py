@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sparsight.models.detection.threshold import open_and_close
+from sparsight.models.detection.regions.threshold import open_and_close
 from sparsight.models.tuning.counts import Truth, count_by_threshold
 from sparsight.models.tuning.records import Candidate, Rule
 from sparsight.models.tuning.scoring import Table

@@ -1,0 +1,1 @@
+"""What the patch scorer describes each cell with: edges, or a network. It imports no scorer."""
