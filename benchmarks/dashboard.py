@@ -48,6 +48,7 @@ _PAGES = [
     "/results",
     "/results?view=table&recipe=bracket&verdict=reject&type=type+3",
     "/results?part_id=P1000",
+    "/results?search=p9999",
     "/inspections/{newest}",
     "/quality",
     "/quality?recipe=bracket&span=month",

@@ -24,6 +24,7 @@ from sparsight.models.store.inspections.running_counts import count_range
 from sparsight.models.store.recipes import Contents, add_version, get_version
 from sparsight.models.store.statistics import quality, recent
 from sparsight.models.store.statistics.periods import Step
+from sparsight.models.store.statistics.sources import find_sources, source_readings
 from sparsight.models.store.tables.base import utc_now
 from sparsight.models.store.tables.inspections import inspections
 
@@ -41,12 +42,12 @@ WITH RECURSIVE ids(id) AS (
 ), aged AS (SELECT id, {rows} - id AS age FROM ids),
 timed AS (SELECT id, age, age * 7919 % 10007 AS dice, {time} AS time FROM aged)
 INSERT INTO inspections (id, recipe_id, version_id, created_at, finished_at, image, part_id, lot,
-    line, verdict, score, width, height, shift_x_px, shift_y_px, turn_deg, brightness)
+    line, verdict, score, width, height, shift_x_px, shift_y_px, turn_deg, brightness, search_name)
 SELECT id, 1 + age % 2, 1 + age % 2, time, time, 'part.png', 'P' || age,
     'L' || (age / 8000 * 4 + age % 4), 'line ' || (age % 4),
     CASE WHEN dice < 300 THEN 'reject' WHEN dice < 305 THEN 'error' ELSE 'pass' END,
     CASE WHEN dice < 300 THEN 1.01 + dice / 100.0 ELSE 0.3 + dice / 15000.0 END,
-    2448, 2050, 0, 0, 0, 1
+    2448, 2050, 0, 0, 0, 1, 'p' || age
 FROM timed
 """
 _TIME = {
@@ -129,7 +130,9 @@ def queries() -> dict[str, Callable[[sa.Connection], object]]:
         "by recipe: all time": lambda c: quality.by_recipe(c, Filter()),
         "scores against a limit": lambda c: quality.score_spread(c, get_version(c, "bracket")),
         "where defects fall": lambda c: recent.defect_places(c, recipe),
-        "drift": lambda c: recent.passed_readings(c, version),
+        "drift": lambda c: [
+            source_readings(c, source, version, limit=50) for source in find_sources(c, version)
+        ],
         "latest part": lambda c: recent.latest_result(c, recipe),
         "throughput": lambda c: recent.pace(c, recipe),
         "backlog": recent.backlogs,

@@ -153,6 +153,8 @@ def tuning_charts(rounds: Sequence[Round]) -> list[Figure]:
             )
             named.add(each.rule)
         axes = {"xaxis": _titled(_PARAMETERS[parameter]), "yaxis": _titled("Accuracy")}
+        if parameter == "sparsity":
+            axes["xaxis"] |= {"type": "log", "exponentformat": "none", "dtick": 1}
         figures.append({"data": data, "layout": axes | {"showlegend": True}})
     return figures
 

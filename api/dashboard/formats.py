@@ -57,4 +57,6 @@ def local(time: datetime | None, zone: tzinfo, form: str = "%d %b %Y, %H:%M:%S")
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
     return value.isoformat().replace("+00:00", "Z") if isinstance(value, datetime) else value

@@ -34,6 +34,8 @@ TITLES = {
     "compare": "Compare versions",
 }
 _PAGE_SIZE = 25
+# A job that waits for its children is running, as far as anyone at the page can tell.
+_SHOWN_AS = {State.RUNNING: [State.RUNNING, State.WAITING]}
 
 
 class JobsQuery(Parameters):
@@ -47,7 +49,7 @@ def jobs_page(request: Request, here: Here, query: Annotated[JobsQuery, Query()]
         jobs = list_jobs(
             connection,
             kinds=TITLES,
-            states=[query.state] if query.state else None,
+            states=_SHOWN_AS.get(query.state, [query.state]) if query.state else None,
             before_id=query.before,
             limit=_PAGE_SIZE + 1,
         )
@@ -56,7 +58,7 @@ def jobs_page(request: Request, here: Here, query: Annotated[JobsQuery, Query()]
             "jobs.html",
             query=query,
             titles=TITLES,
-            states=list(State),
+            states=[state for state in State if state is not State.WAITING],
             jobs=[(job, progress_of(connection, job)) for job in jobs[:_PAGE_SIZE]],
             more=len(jobs) > _PAGE_SIZE,
             workers=presence.live_workers(connection),

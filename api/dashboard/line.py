@@ -1,10 +1,11 @@
 """The line page: the latest part, the pace, and what is wrong."""
 
+import re
 import threading
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
@@ -12,20 +13,11 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from ...models.detection.records import Verdict
-from ...models.monitoring.alarms import (
-    ERRORS_IN_A_ROW,
-    LEAST_QUIET_S,
-    Alarm,
-    LineState,
-    frozen_alarm,
-    line_alarms,
-    source_alarms,
-)
+from ...models.monitoring.alarms import SILENCE_ADVICE, Alarm, LineState, frozen_alarm, line_alarms
 from ...models.store.inspections.frozen_cameras import frozen_cameras
 from ...models.store.inspections.results import Filter, get_results
 from ...models.store.jobs import presence
 from ...models.store.outbox import output_states
-from ...models.store.recipes import version_by_id
 from ...models.store.statistics import quality, recent
 from ...models.store.statistics.recent import Backlog, select_produced
 from ...models.store.tables.base import utc_now
@@ -36,14 +28,15 @@ from ...workers.service import Service
 from ..http.access import ANYONE
 from ..http.context import Here
 from ..http.queries import Name, Parameters
+from .drift import source_drifts
 from .pages import page_router, recipe_names, render
-from .quality import version_drift
+from .silences import arrivals_s, watch_sources
 
 router = page_router(ANYONE)
 
+_DISMISSED_COOKIE = "sparsight_dismissed"
 _RIBBON = 40
 _REJECTS = 4
-_ARRIVALS = 200
 _PIXELS_PER_SECOND = 1.25e6
 """Drawing a part costs by its size, so a large one stays on the screen for longer."""
 _FRESH_S = (1.0, 5.0)
@@ -90,7 +83,8 @@ class SharedViews:
 def line_page(request: Request, here: Here, query: Annotated[LineQuery, Query()]) -> Response:
     key = (query.recipe, query.line, query.quiet_s)
     values = request.app.state.line_views.get(key, lambda: _look(here.service, query))
-    return render(request, "line.html", query=query, **values)
+    ids = re.findall(r"[0-9]{1,19}", request.cookies.get(_DISMISSED_COOKIE, ""))
+    return render(request, "line.html", query=query, dismissed=set(map(int, ids)), **values)
 
 
 def _look(service: Service, query: LineQuery) -> dict[str, Any]:
@@ -106,7 +100,9 @@ def _look(service: Service, query: LineQuery) -> dict[str, Any]:
         backlog = recent.backlogs(connection).get(Queue.INSPECT, Backlog())
         workers = [w for w in presence.live_workers(connection) if Queue.INSPECT in w.queues]
         state = LineState(
-            arrivals_s=_arrivals_s(connection, wanted, _ARRIVALS),
+            arrivals_s=arrivals_s(
+                connection, select_produced(connection, wanted, own.created_at), now
+            ),
             finished_s=pace.last_finished_at and (now - pace.last_finished_at).total_seconds(),
             waiting=backlog.jobs,
             oldest_s=backlog.oldest_s,
@@ -116,14 +112,18 @@ def _look(service: Service, query: LineQuery) -> dict[str, Any]:
         alarms = line_alarms(state, quiet_s=query.quiet_s)
         alarms += _warnings(service, connection)
         stale = any(alarm.stops for alarm in alarms)
-        if query.line is None and not stale:
-            alarms = _of_each_line(connection, query, since - _WATCHED) + alarms
+        of_sources, silences = [], []
+        if not stale:
+            watched = replace(wanted, since=since - _WATCHED)
+            of_sources, silences = watch_sources(
+                connection, watched, now=now, quiet_s=query.quiet_s
+            )
         frozen = frozen_cameras(connection, since=since - _WATCHED)
-        alarms[:0] = [frozen_alarm(**vars(c)) for c in frozen if query.line in (None, c.line)]
-        drift = []
-        if latest is not None:
-            version = version_by_id(connection, latest.version_id)
-            drift = [t for t in version_drift(connection, version, wanted) if t.drifting]
+        alarms[:0] = [
+            *(frozen_alarm(**vars(c)) for c in frozen if query.line in (None, c.line)),
+            *of_sources,
+        ]
+        drifts = source_drifts(connection, replace(wanted, since=since))
         rejects = select_produced(connection, replace(wanted, verdict=Verdict.REJECT), own.id)
         return {
             "latest": latest,
@@ -135,31 +135,12 @@ def _look(service: Service, query: LineQuery) -> dict[str, Any]:
             "workers": workers,
             "alarms": alarms,
             "stale": stale,
-            "drift": drift,
+            "silences": silences,
+            "silence_advice": SILENCE_ADVICE,
+            "drifts": [drift for drift in drifts if drift.drifting],
             "recipes": recipe_names(connection),
             "lines": [name for name in quality.by_line(connection, Filter()) if name],
         }
-
-
-def _arrivals_s(connection: Connection, wanted: Filter, count: int) -> list[float]:
-    newest, now = select_produced(connection, wanted, inspections.c.created_at), utc_now()
-    return [(now - time).total_seconds() for time in connection.scalars(newest.limit(count))]
-
-
-def _of_each_line(connection: Connection, query: LineQuery, since: datetime) -> list[Alarm]:
-    """So that a line that runs cannot hide one that has stopped."""
-    found, own = [], inspections.c
-    for name in filter(None, quality.by_line(connection, Filter(recipe=query.recipe, since=since))):
-        # Of any recipe: a line that has changed over to another part has not stopped.
-        wanted = Filter(line=name)
-        arrivals_s = _arrivals_s(connection, wanted, 1)
-        if arrivals_s and arrivals_s[0] > LEAST_QUIET_S:
-            arrivals_s = _arrivals_s(connection, wanted, _ARRIVALS)
-        done = select_produced(connection, wanted, own.error).where(own.finished_at.is_not(None))
-        errors = connection.scalars(done.limit(ERRORS_IN_A_ROW)).all()
-        for alarm in source_alarms(arrivals_s, errors, quiet_s=query.quiet_s):
-            found.append(replace(alarm, title=f"{alarm.title} on line {name}"))
-    return found
 
 
 def _warnings(service: Service, connection: Connection) -> list[Alarm]:

@@ -19,8 +19,9 @@ from ...models.store.inspections.results import Filter
 from ...models.store.inspections.trials import TRIAL_LINE
 from ...models.store.names import file_name
 from ...models.store.recipes import list_recipes
+from ...models.store.statistics.quality import by_camera, by_line
 from ...models.store.statistics.recent import latest_result
-from ..http.errors import first_fault, public_message, status_of
+from ..http.errors import answer_refusal, first_fault, public_message, status_of
 from ..words import counted
 from . import formats
 from .assets import asset_url, plotly_style_ids
@@ -76,8 +77,24 @@ def render(request: Request, template: str, /, *, status: int = 200, **values: A
     return HTMLResponse(text, status, _HEADERS)
 
 
+async def answer_unknown_address(request: Request, error: Exception) -> Response:
+    """A page for a browser, and the API's refusal for everything else."""
+    if request.url.path.startswith("/api/") or "text/html" not in request.headers.get("accept", ""):
+        return await answer_refusal(request, error)
+    return render(request, "error.html", status=404, cause="there is no page at this address")
+
+
 def recipe_names(connection: Connection, *, deleted: bool = False) -> list[str]:
     return [recipe.name for recipe in list_recipes(connection, deleted=deleted)]
+
+
+def origin_names(connection: Connection, recipe: str | None) -> dict[str, list[str]]:
+    """The `lines` and `cameras` to choose from."""
+    whole = Filter(recipe=recipe)
+    return {
+        "lines": [name for name in by_line(connection, whole) if name],
+        "cameras": [name for name in by_camera(connection, whole) if name],
+    }
 
 
 def usual_recipe(connection: Connection) -> str | None:

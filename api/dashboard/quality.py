@@ -1,25 +1,26 @@
-"""The quality page: yield, causes, places, lots and lines, and drift."""
+"""The quality page: yield, causes, places, lots, lines and cameras, and drift."""
 
 from dataclasses import replace
-from datetime import timedelta
-from typing import Annotated, Literal
+from datetime import timedelta, tzinfo
+from typing import Annotated, Any, Literal
 
 from fastapi import Query, Request, Response
 from sqlalchemy import Connection
 
 from ...models.monitoring.control import control_chart
-from ...models.monitoring.drift import WINDOW, Trend, find_drift
 from ...models.store.inspections.results import Filter
-from ...models.store.recipes import Version, get_version, training_images
+from ...models.store.inspections.running_counts import WHOLE_FRAME
+from ...models.store.recipes import get_version, training_images
 from ...models.store.statistics import quality, recent
 from ...models.store.statistics.counts import clamp
 from ...models.store.statistics.periods import Step, fitting_step, period_starts
 from ...models.store.tables.base import utc_now
 from ..http.access import OPERATOR
 from ..http.context import Here
-from ..http.queries import StatisticsQuery
+from ..http.queries import Name, StatisticsQuery
 from . import charts
-from .pages import page_router, recipe_names, render, usual_recipe
+from .drift import source_drifts
+from .pages import origin_names, page_router, recipe_names, render, usual_recipe
 
 router = page_router(OPERATOR)
 
@@ -37,43 +38,26 @@ _LOTS = 12
 
 class QualityQuery(StatisticsQuery):
     span: Literal["hour", "shift", "day", "month", "year"] | None = None
-
-
-def version_drift(
-    connection: Connection, version: Version, wanted: Filter, *, parts: int = WINDOW
-) -> list[Trend]:
-    """Of the latest parts that this version passed; empty if it has no detector."""
-    contents = version.contents
-    if contents.report is None:
-        return []
-    own = replace(wanted, recipe=version.recipe, version=version.number)
-    side_px = min(contents.width or 0, contents.height or 0)
-    passed = recent.passed_readings(connection, own, limit=parts)
-    return find_drift(contents.report, passed, limit_scale=contents.limit_scale, side_px=side_px)
+    mapped: Name | None = None
+    """The one defect type that the map shows."""
 
 
 @router.get("/quality")
 def quality_page(request: Request, here: Here, query: Annotated[QualityQuery, Query()]) -> Response:
     zone = request.state.visitor.zone
     with here.service.database.read() as connection:
-        recipe = query.recipe or usual_recipe(connection)
-        if recipe is None:
+        asked = query.to_filter()
+        recipe = asked.recipe or (None if asked.lot else usual_recipe(connection))
+        if recipe is None and asked.lot is None:
             return render(request, "no_recipe.html", section="quality")
-        wanted = replace(query.to_filter(), recipe=recipe)
-        until = clamp(wanted.until or utc_now())
-        if wanted.since is None:
-            _, length, step = SPANS[query.span or _fitting_span(connection, wanted)]
-            since = period_starts(until - length, until, step, zone)[1:2]
-            wanted = replace(wanted, since=since[0] if since else until)
-        else:
-            step = fitting_step(until - wanted.since)
+        wanted, step = _period(connection, replace(asked, recipe=recipe), query.span, zone)
         periods = quality.yield_over_time(connection, wanted, step=step, zone=zone)
         control = control_chart([(each.counts.passed, each.counts.total) for each in periods])
         causes = quality.pareto(connection, wanted)
-        # Drift is about now, so it reads the latest parts whatever the period's start.
-        latest = recent.latest_result(connection, replace(wanted, since=None))
-        version = get_version(connection, recipe, latest.version if latest else query.version)
-        trends = version_drift(connection, version, replace(wanted, since=None), parts=_DRIFT_PARTS)
+        by_recipe = {n: c for n, c in quality.by_recipe(connection, wanted).items() if c.total}
+        drifts = source_drifts(connection, wanted, parts=_DRIFT_PARTS)
+        # Five charts for each of many cameras would be a wall: draw the one that needs a look.
+        charted = max(drifts, key=lambda d: (bool(d.drifting), d.source.latest_id), default=None)
         return render(
             request,
             "quality.html",
@@ -81,22 +65,57 @@ def quality_page(request: Request, here: Here, query: Annotated[QualityQuery, Qu
             wanted=wanted,
             spans={name: title for name, (title, *_) in SPANS.items()},
             step=step,
-            version=version,
-            has_still=bool(training_images(connection, version.id)),
             total=sum((each.counts for each in periods), quality.Counts()),
+            whole_lot=asked.lot and quality.totals(connection, Filter(lot=asked.lot)),
+            control=control,
             signals=[
                 (a, b) for a, b in zip(periods, control.points, strict=True) if b and b.signal
             ],
             yield_chart=charts.yield_chart(periods, control),
             causes=causes,
             pareto_chart=charts.pareto_chart(causes),
-            places=recent.defect_places(connection, wanted, limit=_PLACES),
-            lots=quality.by_lot(connection, wanted, limit=_LOTS),
+            whole_frame=WHOLE_FRAME,
+            maps=[_map(connection, replace(wanted, recipe=n), query.mapped) for n in by_recipe],
+            lots={
+                lot: quality.totals(connection, Filter(lot=lot))
+                for lot in quality.by_lot(connection, wanted, limit=_LOTS)
+            },
             by_line=quality.by_line(connection, wanted),
-            trends=[(trend, charts.drift_chart(trend)) for trend in trends],
+            by_camera=quality.by_camera(connection, wanted),
+            by_recipe=by_recipe,
+            drifts=drifts,
+            charted=charted,
+            drift_charts=[charts.drift_chart(t) for t in charted.trends] if charted else [],
             recipes=recipe_names(connection, deleted=True),
-            lines=[name for name in quality.by_line(connection, Filter(recipe=recipe)) if name],
+            **origin_names(connection, asked.recipe),
         )
+
+
+def _period(
+    connection: Connection, wanted: Filter, span: str | None, zone: tzinfo
+) -> tuple[Filter, Step]:
+    """The filter with its times filled in. A lot that was given none is shown from end to end."""
+    times = wanted.lot and quality.lot_times(connection, wanted.lot)
+    if times and not (span or wanted.since):
+        wanted = replace(wanted, since=times[0], until=wanted.until or times[1])
+    until = clamp(wanted.until or utc_now())
+    if wanted.since is not None:
+        return wanted, fitting_step(until - wanted.since)
+    _, length, step = SPANS[span or _fitting_span(connection, wanted)]
+    since = period_starts(until - length, until, step, zone)[1:2]
+    return replace(wanted, since=since[0] if since else until), step
+
+
+def _map(connection: Connection, wanted: Filter, type: str | None) -> dict[str, Any]:
+    latest = recent.latest_result(connection, wanted)
+    if latest is None:  # retention has removed the results, and left their counts
+        return {}
+    version = get_version(connection, latest.recipe, latest.version)
+    return {
+        "version": version,
+        "has_still": bool(training_images(connection, version.id)),
+        "places": recent.defect_places(connection, replace(wanted, type=type), limit=_PLACES),
+    }
 
 
 def _fitting_span(connection: Connection, wanted: Filter) -> str:

@@ -7,7 +7,13 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from ...models.defects.records import FALSE_ALARM, UNKNOWN
-from ...models.store.inspections.results import Filter, Result, find_results, get_results
+from ...models.store.inspections.results import (
+    Filter,
+    Result,
+    count_results,
+    find_results,
+    get_results,
+)
 from ...models.store.inspections.reviews import review_history, reviewed_types, standing_reviews
 from ...models.store.learning.defect_types import find_type_set
 from ...models.store.recipes import active_version, version_by_id
@@ -15,11 +21,13 @@ from ...models.store.statistics import quality
 from ..http.access import OPERATOR
 from ..http.context import Here
 from ..http.queries import RecordId, ResultQuery
-from .pages import page_router, recipe_names, render
+from .pages import origin_names, page_router, recipe_names, render
 
 router = page_router(OPERATOR)
 
 _PAGE_SIZE = {"gallery": 30, "table": 50}
+_MOST_COUNTED = 10_000
+"""Counting on would make the page slower with every result that is stored."""
 
 
 class ResultsQuery(ResultQuery):
@@ -39,10 +47,12 @@ def results_page(request: Request, here: Here, query: Annotated[ResultsQuery, Qu
             query=query,
             filters=query.given(Filter),
             page=page,
+            matches=count_results(connection, query.to_filter(), most=_MOST_COUNTED + 1),
+            most_counted=_MOST_COUNTED,
             reviews=standing_reviews(connection, [result.id for result in page.results]),
             recipes=recipe_names(connection, deleted=True),
             types=[cause.type for cause in quality.pareto(connection, whole) if cause.type],
-            lines=[name for name in quality.by_line(connection, whole) if name],
+            **origin_names(connection, query.recipe),
         )
 
 

@@ -51,7 +51,7 @@ def public_message(error: SparsightError) -> str:
 
 def add_error_handlers(app: FastAPI) -> None:
     for kind in (SparsightError, RequestValidationError, HTTPException, ClientDisconnect):
-        app.add_exception_handler(kind, _answer)
+        app.add_exception_handler(kind, answer_refusal)
 
 
 def first_fault(errors: Any) -> str:
@@ -66,7 +66,7 @@ def first_fault(errors: Any) -> str:
     return f"{name}: {cause.removeprefix('Value error, ')}"
 
 
-async def _answer(request: Request, error: Exception) -> Json:
+async def answer_refusal(request: Request, error: Exception) -> Json:
     headers, code, data = None, SparsightError.code, {}
     if isinstance(error, SparsightError):
         status, detail, code, data = status_of(error), public_message(error), error.code, error.data

@@ -1,13 +1,16 @@
 """An inspection's image, and the pictures drawn from it."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Annotated
+from urllib.parse import quote
 
 from fastapi import APIRouter, Path, Response
 from fastapi.concurrency import run_in_threadpool
 
 from ...models.store.errors import NotFoundError
 from ...models.store.inspections.results import Result, get_results
+from ...models.store.names import file_name
 from ...workers.pictures.inspections import Picture, PictureKind
 from .access import ANYONE, OPERATOR
 from .answers import binary
@@ -82,8 +85,24 @@ async def get_crop(here: Here, id: RecordId, position: Annotated[int, Path(ge=0)
 @router.get("/original", dependencies=[OPERATOR], responses=binary("application/octet-stream"))
 async def get_original(here: Here, id: RecordId) -> Response:
     """Role `operator`. The very bytes that were submitted."""
-    if (key := (await _result(here, id)).image_key) is None:
+    result = await _result(here, id)
+    if (key := result.image_key) is None:
         raise NotFoundError(f"the image of inspection {id} is not kept")
-    headers = {"Content-Disposition": f'attachment; filename="inspection-{id}"'}
     data = await run_in_threadpool(here.service.storage.get, key)
+    name = quote(await run_in_threadpool(_saved_name, result, data), safe="")
+    headers = {"Content-Disposition": f"attachment; filename*=utf-8''{name}"}
     return Response(data, media_type="application/octet-stream", headers=headers)
+
+
+def _saved_name(result: Result, data: bytes) -> str:
+    """Its own name. The ending is an image's, whatever the sender called it."""
+    from ...models.imaging.files import is_image_name
+    from ...models.imaging.headers import read_header
+
+    name = file_name(result.image) or f"inspection-{result.id}"
+    if is_image_name(name):
+        return name
+    with suppress(ValueError):
+        if header := read_header(data):
+            return f"{name}.{header.format}"
+    return f"{name}.bin"

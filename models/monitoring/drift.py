@@ -1,4 +1,4 @@
-"""Drift: passed parts that move away from the training images, before any is rejected for it."""
+"""Drift: parts that move away from the training images, best before any is rejected for it."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,14 +9,18 @@ from typing import Any, Protocol
 from ..detection.records import Pose
 
 WINDOW = 50
-"""The latest passed parts whose median is compared."""
+"""The latest parts whose median is compared."""
 MIN_PARTS = 20
+JUMP_PARTS = 5
+"""So many in a row that are all far off need no median: a lamp can fail at once."""
 
 _STANDARD_ERRORS = 4.5
 _POSE_ADVICE = "Check the fixture and the camera's mount."
 
 
-class Passed(Protocol):
+class Measured(Protocol):
+    @property
+    def passed(self) -> bool: ...
     @property
     def score(self) -> float: ...
     @property
@@ -27,7 +31,7 @@ class Passed(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class Trend:
-    """One measure of the passed parts, beside that of the training images."""
+    """One measure of the parts, beside that of the training images."""
 
     name: str
     unit: str
@@ -35,6 +39,8 @@ class Trend:
     baseline: float
     tolerance: float
     """How far the median may move from `baseline`."""
+    jump: float
+    """How far off a single part is plainly no longer like the training images."""
     rising_only: bool
     values: tuple[float, ...]
     """Oldest first."""
@@ -42,36 +48,45 @@ class Trend:
     @property
     def now(self) -> float | None:
         """None while there are too few parts to tell."""
-        return median(self.values[-WINDOW:]) if len(self.values) >= MIN_PARTS else None
+        return self._level(len(self.values))
 
     @property
     def drifting(self) -> bool:
         if (now := self.now) is None:
             return False
-        moved = now - self.baseline
-        return (moved if self.rising_only else abs(moved)) > self.tolerance
+        return self._moved(now) > self.tolerance
 
     def medians(self) -> list[float | None]:
         """`now`, as it stood after each part."""
-        return [
-            median(self.values[max(0, end - WINDOW) : end]) if end >= MIN_PARTS else None
-            for end in range(1, len(self.values) + 1)
-        ]
+        return [self._level(end) for end in range(1, len(self.values) + 1)]
+
+    def _level(self, end: int) -> float | None:
+        last = self.values[max(0, end - JUMP_PARTS) : end]
+        if len(last) == JUMP_PARTS and all(self._moved(value) > self.jump for value in last):
+            return median(last)
+        return median(self.values[max(0, end - WINDOW) : end]) if end >= MIN_PARTS else None
+
+    def _moved(self, value: float) -> float:
+        return value - self.baseline if self.rising_only else abs(value - self.baseline)
 
 
 def find_drift(
-    report: Mapping[str, Any], passed: Sequence[Passed], *, limit_scale: float, side_px: int
+    report: Mapping[str, Any], parts: Sequence[Measured], *, limit_scale: float, side_px: int
 ) -> list[Trend]:
     """Score, brightness and pose against a version's `TrainingReport`, given as its fields.
 
     A move counts when chance cannot explain it and it is large enough to matter: for the score,
     a tenth of the way to the limit. Half of the way always counts.
+
+    A defect raises a part's score and may mislead its pose, so those count only for passed parts.
+    Brightness counts for all, since a lamp that fails gets every part rejected.
     """
-    count = min(max(len(passed), MIN_PARTS), WINDOW)
+    passed = [part for part in parts if part.passed]
 
     def trend(
         name: str, unit: str, advice: str, before: list[float], after: list[float], least: float
     ) -> Trend:
+        count = min(max(len(after), MIN_PARTS), WINDOW)
         chance = _STANDARD_ERRORS * stdev(before) * math.sqrt(1 / len(before) + 1 / count)
         baseline, tolerance = fmean((median(before), fmean(before))), max(least, chance)
         room = 1 - baseline
@@ -83,6 +98,7 @@ def find_drift(
             advice=advice,
             baseline=baseline,
             tolerance=tolerance,
+            jump=tolerance + _STANDARD_ERRORS * stdev(before),
             rising_only=name == "Score",
             values=tuple(after),
         )
@@ -108,7 +124,7 @@ def find_drift(
             "%",
             "Check the lamp, the exposure and stray light.",
             [100 * value for value in report["brightness"]],
-            [100 * part.brightness for part in passed],
+            [100 * part.brightness for part in parts],
             4.0,
         ),
         pose("Shift across", "px", "shift_x_px", least_shift_px),

@@ -11,7 +11,7 @@ from typing import TypeVar
 from filelock import FileLock
 from sqlalchemy import Connection
 
-from ...models.errors import SparsightError, UsageError
+from ...models.errors import ImageError, SparsightError, UsageError
 from ...models.store.errors import DiskFullError, OutageError
 from ...models.store.jobs import transitions
 from ...models.store.jobs.records import Job, Message
@@ -21,6 +21,7 @@ from .kinds import Done, FanOut, Queue
 from .node import Node
 from .time_limit import HungError, exiting_after, run_within
 
+_ERROR_TYPES = ((UsageError, "usage"), (ImageError, "image"))
 _log = logging.getLogger(__name__)
 _PATIENCE_S = 60
 _EXIT_AFTER_LIMITS = 1.25
@@ -152,7 +153,8 @@ def _store(node: Node, connection: Connection, job: Job, outcome: Done | FanOut)
 
 def _fail(node: Node, job: Job, error: Exception) -> None:
     if isinstance(error, SparsightError):
-        text, error_type = str(error), "usage" if isinstance(error, UsageError) else "input"
+        text = str(error)
+        error_type = next((n for kind, n in _ERROR_TYPES if isinstance(error, kind)), "input")
     elif isinstance(error, MemoryError):
         text, error_type = "the worker ran out of memory", "crash"
     else:

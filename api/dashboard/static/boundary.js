@@ -6,7 +6,7 @@ const buttons = [...document.querySelectorAll("[data-pick]")];
 
 function pick(id) {
   for (const panel of document.querySelectorAll("[data-sample]")) panel.hidden = panel.dataset.sample !== id;
-  for (const button of buttons) button.ariaCurrent = String(button.dataset.pick === id);
+  for (const button of buttons) button.setAttribute("aria-current", button.dataset.pick === id);
   if (frames.includes(id)) slider.value = frames.indexOf(id);
   history.replaceState(null, "", `#${id}`);
 }

@@ -1,5 +1,5 @@
 // Take files and whole folders for a form, dropped on it or chosen.
-import { complain, uploads } from "./forms.js";
+import { complain, submit, uploads } from "./forms.js";
 
 const CLUTTER = /(^|\/)(\.[^/]*|__MACOSX|thumbs\.db|desktop\.ini)(\/|$)/i;
 const NO_NAME = /^(good|ok|train|images?)$/i;
@@ -67,5 +67,5 @@ function take(zone, given) {
     name.dispatchEvent(new Event("input", { bubbles: true }));
     name.focus();
   }
-  if ("atOnce" in zone.dataset) form.requestSubmit();
+  if ("atOnce" in zone.dataset) submit(form);
 }

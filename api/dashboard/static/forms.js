@@ -1,5 +1,6 @@
 // A form with `data-api` calls that operation. Its fields go into the query string, or with
 // `data-json` join that object as the body. Other forms are filters, kept in the address.
+import { capitalised, inWordsOf } from "./wording.js";
 
 /** For each form that uploads, a function that gives its files as [name, blob] pairs. */
 export const uploads = new WeakMap();
@@ -8,13 +9,13 @@ addEventListener("submit", async (event) => {
   event.preventDefault();
   const form = event.target;
   if (!form.dataset.api) return filter(form);
-  if (form.ariaBusy === "true" || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+  if (form.getAttribute("aria-busy") === "true" || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
   for (const old of document.querySelectorAll(".problem")) old.remove();
-  form.ariaBusy = "true";
+  form.setAttribute("aria-busy", true);
   try {
     proceed(form, await send(form).catch((error) => sendIfAccepted(form, error)));
   } catch (error) {
-    form.ariaBusy = "false";
+    form.setAttribute("aria-busy", false);
     complain(form, error.message);
   }
 });
@@ -33,10 +34,15 @@ addEventListener("input", ({ target }) => {
 // The browser may bring a page back as it was left: with its form still busy.
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 
+/** As if its button were pressed. Safari has `requestSubmit` only from 16 on. */
+export function submit(form) {
+  if (form.reportValidity()) form.dispatchEvent(new Event("submit", { bubbles: true, cancelable: true }));
+}
+
 export function complain(form, text) {
   const problem = document.createElement("p");
   problem.className = form.matches(".stack") ? "problem" : "problem floating";
-  problem.role = "alert";
+  problem.setAttribute("role", "alert");
   problem.textContent = text;
   (form.matches(".stack") ? form : document.querySelector("main")).append(problem);
   problem.scrollIntoView({ block: "nearest" });
@@ -48,7 +54,7 @@ function filter(form) {
   location.assign(`${location.pathname}${given.length ? `?${new URLSearchParams(given)}` : ""}`);
 }
 
-function valuesOf(form) {
+export function valuesOf(form) {
   const values = {};
   for (const field of form.elements) {
     const { name, type, dataset } = field;
@@ -117,15 +123,10 @@ function request(form, url, body) {
       if (output) output.textContent = before;
       if (call.status === 401) location.reload();
       const { detail = "the server did not answer: check the network, and try again", code, data } = call.response ?? {};
-      reject(Object.assign(new Error(capitalised(detail)), { code, data }));
+      reject(Object.assign(new Error(inWordsOf(form, detail)), { code, data }));
     };
     call.send(body);
   });
-}
-
-// A sentence that begins with a file's or a parameter's name keeps its case.
-function capitalised(text) {
-  return text.replace(/^(the|this|an?|there|training|version|no) /, (word) => word[0].toUpperCase() + word.slice(1));
 }
 
 function proceed(form, answer) {

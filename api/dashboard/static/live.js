@@ -8,9 +8,12 @@ const partsOf = (page) => new Map([...page.querySelectorAll("[data-live]")].map(
 const shown = new Map([...partsOf(document)].map(([id, part]) => [id, part.outerHTML]));
 
 async function refresh() {
-  const response = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) });
-  if (response.status >= 500) throw new Error(response.statusText);
+  const patience = new AbortController();
+  setTimeout(() => patience.abort(), PATIENCE_MS);
+  const response = await fetch(location.href, { signal: patience.signal });
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  // A proxy's own page, whatever its status, would never come back by itself if it were loaded.
+  if (response.status >= 500 || !page.querySelector("meta[name=csrf]")) throw new Error(response.statusText);
   const parts = partsOf(page);
   if (!page.body.dataset.refreshMs || [...parts.keys()].join() !== [...shown.keys()].join()) {
     return location.reload();
@@ -27,7 +30,7 @@ async function refresh() {
 
 function swap(part) {
   const old = document.getElementById(part.id);
-  const stops = (within) => [...within.querySelectorAll("a[href], button")];
+  const stops = (within) => [...within.querySelectorAll("a[href], button, select")];
   const focused = stops(old).indexOf(document.activeElement);
   const before = stops(old)[focused];
   old.replaceWith(part);

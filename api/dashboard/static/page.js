@@ -26,12 +26,6 @@ addEventListener("keydown", (event) => {
   if (!event.repeat || "zoom" in button.dataset) button.click();
 });
 
-addEventListener("click", ({ target }) => {
-  if (!target.closest("[data-full-screen]")) return;
-  if (document.fullscreenElement) document.exitFullscreen();
-  else document.querySelector("main").requestFullscreen();
-});
-
 // An image that retention has removed since, or that cannot be drawn.
 addEventListener("error", ({ target }) => {
   if (!target.matches?.(".shot > img:first-child")) return;

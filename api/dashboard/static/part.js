@@ -39,8 +39,8 @@ function allowBoxing(viewer, form) {
 
   // A second press of a key must not review the next part before it can be seen.
   const decisions = document.getElementById("decisions");
-  decisions.inert = !viewer.image.complete;
-  for (const name of ["load", "error"]) viewer.image.addEventListener(name, () => (decisions.inert = false));
+  decisions.toggleAttribute("inert", !viewer.image.complete);
+  for (const name of ["load", "error"]) viewer.image.addEventListener(name, () => decisions.removeAttribute("inert"));
 
   document.getElementById("start-boxing").onclick = () => setBoxing(true);
   form.onreset = () => setBoxing(false);

@@ -195,7 +195,7 @@ export function onChoice(selector, choose) {
   const buttons = [...document.querySelectorAll(selector)];
   for (const button of buttons) {
     button.addEventListener("click", () => {
-      for (const each of buttons) each.ariaPressed = String(each === button);
+      for (const each of buttons) each.setAttribute("aria-pressed", each === button);
       choose(button.dataset);
     });
   }

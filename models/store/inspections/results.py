@@ -257,7 +257,7 @@ def _index_for(wanted: Filter) -> tuple[str, ...]:
         return ("type", "recipe_id")
     rare = wanted.verdict in (Verdict.REJECT, Verdict.ERROR) or wanted.type == WHOLE_FRAME
     if wanted.camera is not None and not rare:
-        return ("camera",)
+        return ("camera", "line")
     if wanted.line is not None and wanted.version is None and not rare:
         return ("line", "recipe_id")
     return ("recipe_id", "version_id", "verdict")

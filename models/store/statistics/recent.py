@@ -23,10 +23,9 @@ _PACE_RESULTS = 300
 
 @dataclass(frozen=True)
 class Reading:
-    """What a passed part says about drift."""
+    """What a part says about drift."""
 
-    id: int
-    created_at: datetime
+    passed: bool
     score: float
     brightness: float
     pose: Pose
@@ -75,18 +74,6 @@ def latest_result(connection: sa.Connection, wanted: Filter) -> Result | None:
     query = select_produced(connection, wanted, _own.id).where(_own.finished_at.is_not(None))
     found = connection.scalar(query.limit(1))
     return None if found is None else get_results(connection, [found])[0]
-
-
-def passed_readings(
-    connection: sa.Connection, wanted: Filter, *, limit: int = 500
-) -> list[Reading]:
-    """The latest passed parts, oldest first. Name a version: each has its own baseline."""
-    columns = (_own.id, _own.created_at, _own.score, _own.brightness, *_POSE)
-    query = select_produced(connection, replace(wanted, verdict=Verdict.PASS), *columns)
-    rows = connection.execute(query.limit(limit)).all()
-    return [
-        Reading(id, at, score, light, Pose(*pose)) for id, at, score, light, *pose in rows[::-1]
-    ]
 
 
 def defect_places(connection: sa.Connection, wanted: Filter, *, limit: int = 1000) -> list[Place]:

@@ -51,6 +51,7 @@ inspections = sa.Table(
     sparse_index("ix_inspections_line", "line", *_ORDER),
     sparse_index("ix_inspections_line_recipe", "line", "recipe_id", *_ORDER),
     sparse_index("ix_inspections_camera", "camera", *_ORDER),
+    sparse_index("ix_inspections_camera_line", "camera", "line", *_ORDER),
     sparse_index("ix_inspections_search", "search_name"),
     sparse_index("ix_inspections_image", "image_key"),
     sparse_index("ix_inspections_idempotency", "idempotency_key", "recipe_id", unique=True),

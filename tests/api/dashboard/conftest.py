@@ -1,14 +1,20 @@
 """A real server, clients that are signed in to it, and Chromium."""
 
+import itertools
 import re
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 
 import httpx
 import pytest
 from sparsight.api.server import serving, sign_in_link
+from sparsight.models.detection.records import Inspection, Pose, Region, Verdict
 from sparsight.models.store.access.tokens import Role, create_token
+from sparsight.models.store.inspections import recording
 from sparsight.models.store.inspections.recording import NewInspection, Origin
+from sparsight.models.store.tables.base import utc_now
+from sparsight.models.store.tables.inspections import inspections
 from sparsight.workers.examination import inspecting_version
 from sparsight.workers.ingest.accepting import submit_inspections, wait_for_results
 from sparsight.workers.service import Service
@@ -17,6 +23,7 @@ from harness.site import Site
 
 QUIET = "--disable-background-networking --disable-component-update --disable-sync --no-first-run"
 PATIENCE_MS = 120_000
+_IDS = itertools.count(10**6)
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,21 @@ class Dashboard:
         ids = submit_inspections(self.service, inspecting_version(self.service, recipe), [frame])
         return wait_for_results(self.service, ids)[0]
 
+    def store(self, version, count, *, ago, apart=timedelta(0), defect=None, light=1.0, **origin):
+        """Made-up results with no image, the last of them `ago`. `defect` is the rejects' type."""
+        report = version.contents.report
+        regions = (Region(40, 30, 8, 8, 50, 2.0, defect),) if defect else ()
+        verdict = Verdict.REJECT if defect else Verdict.PASS
+        score, pose = 2.0 if defect else min(report["scores"]), Pose(**report["poses"][0])
+        inspection = Inspection(verdict, score, regions, pose=pose, brightness=light)
+        frame = NewInspection(name="made-up.png", origin=Origin(**origin))
+        with self.service.database.write() as connection:
+            for before in reversed(range(count)):
+                recording.add_inspections(connection, version, {(id := next(_IDS)): frame})
+                aged = inspections.update().where(inspections.c.id == id)
+                connection.execute(aged.values(created_at=utc_now() - ago - before * apart))
+                recording.record_result(connection, id, inspection, shape=(96, 128))
+
 
 @contextmanager
 def _served(service):
@@ -69,6 +91,13 @@ def new_dashboard(service):
         yield served
 
 
+@pytest.fixture
+def fleet_dashboard(fleet):
+    """On PostgreSQL and Redis. It has no worker until `fleet.worker()`."""
+    with _served(fleet.service()) as served:
+        yield served
+
+
 @pytest.fixture(scope="module")
 def browser(program):
     from playwright.sync_api import expect, sync_playwright
@@ -81,7 +110,7 @@ def browser(program):
         browser.close()
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def visit(browser):
     """`with visit(dashboard) as page:` signs in. It fails on a console error that the test did not
     name, and on any request to another host."""
@@ -103,6 +132,13 @@ def visit(browser):
         assert [url for url in elsewhere if not url.startswith(f"{dashboard.url}/")] == []
 
     return open_page
+
+
+@pytest.fixture(scope="module")
+def page(dashboard, visit):
+    """An admin's, in Berlin, shared by a module's tests."""
+    with visit(dashboard, expected="status of 4", timezone_id="Europe/Berlin") as page:
+        yield page
 
 
 @pytest.fixture(scope="session")

@@ -189,6 +189,7 @@ def test_tune_learn_types_synthesise_label_and_retrain(
             button(page, "Tune").click()
         expect(page.get_by_text("Weighted pixel accuracy")).to_be_visible()
         expect(page.locator(".chart.drawn")).to_have_count(3)
+        assert page.locator(".chart").first.evaluate("chart => chart.layout.xaxis.type") == "log"
 
         page.goto("/recipes/types?recipe=kinds")
         page.get_by_label("Choose a folder").set_input_files(tmp_path / "examples")
@@ -243,6 +244,8 @@ def test_filters_live_in_the_address_and_names_stay_text(dashboard, visit, photo
         expect(page.locator("tbody th")).to_have_text([odd])
         page.get_by_label("Part id").fill(odd)
         page.keyboard.press("Enter")
+        page.wait_for_url(re.compile("search="))
+        page.get_by_role("link", name="Gallery").click()
         expect(page.locator(".tile b.cut")).to_have_text([odd])
         for path in (f"/inspections/{result.id}", "/?recipe=part", "/quality?recipe=part"):
             page.goto(path)

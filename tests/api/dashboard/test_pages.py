@@ -143,7 +143,7 @@ def test_galleries_load_only_small_pictures_and_pages_keep_their_filters(dashboa
     assert re.findall(r'src="/api/dashboard/inspections/\d+/(\w+)"', first) == ["thumbnail"] * 30
     older = re.search(r'rel="next" href="(.*?)"', first)[1].replace("&amp;", "&")
     assert operator.get(older).text.count("/thumbnail") == 1
-    export = re.search(r'href="([^"]*\.csv[^"]*)"', first)[1]
+    export = re.search(r'href="([^"]*\.csv[^"]*)"', first)[1].replace("&amp;", "&")
     assert len(operator.get(export).text.splitlines()) == 32
 
 

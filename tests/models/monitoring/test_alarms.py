@@ -1,5 +1,5 @@
 import pytest
-from sparsight.models.monitoring.alarms import LineState, line_alarms
+from sparsight.models.monitoring.alarms import ARRIVALS, LineState, line_alarms
 
 
 def titles(quiet_s=None, **changes):
@@ -32,3 +32,13 @@ def test_silence_is_judged_by_the_rhythm_of_the_line():
     assert not titles(arrivals_s=trays)
     after_a_night = [*range(40, 140), *range(50_000, 50_100)]
     assert titles(arrivals_s=after_a_night) == ["No image for 40 s"]
+    two_old_stops = [*range(40, 640), *range(1000, 1100), *range(1460, 1700)]
+    assert titles(arrivals_s=two_old_stops) == ["No image for 40 s"]
+
+
+@pytest.mark.parametrize("size", [40, 300])
+@pytest.mark.parametrize("trays", [1, 2, 3, 4, 50])
+def test_the_pause_between_trays_is_no_stoppage_but_a_missing_tray_is(size, trays):
+    ages = [30 * tray + 2 * part / size for tray in range(trays) for part in range(size)][:ARRIVALS]
+    assert not titles(arrivals_s=[29 + age for age in ages])
+    assert titles(arrivals_s=[100 + age for age in ages]) == ["No image for 100 s"]

@@ -50,8 +50,9 @@ def upgrade() -> None:
     op.add_column("inspections", sa.Column("search_name", bytewise, nullable=True))
     _fill_search_names()
     _index("ix_inspections_search", "inspections", ["search_name"], "search_name IS NOT NULL")
-    columns = ["camera", "created_at", "id"]
-    _index("ix_inspections_camera", "inspections", columns, "camera IS NOT NULL")
+    for name, columns in (("camera", ["camera"]), ("camera_line", ["camera", "line"])):
+        ordered = [*columns, "created_at", "id"]
+        _index(f"ix_inspections_{name}", "inspections", ordered, "camera IS NOT NULL")
 
 
 def _count_by_camera() -> None:

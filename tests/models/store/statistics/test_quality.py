@@ -18,7 +18,7 @@ from sparsight.models.store.inspections import recording
 from sparsight.models.store.inspections.recording import NewInspection, Origin
 from sparsight.models.store.inspections.results import Filter, stream_results
 from sparsight.models.store.recipes import Contents, Version, add_version
-from sparsight.models.store.statistics import quality, recent
+from sparsight.models.store.statistics import quality, recent, sources
 from sparsight.models.store.statistics.periods import Step
 from sparsight.models.store.statistics.quality import Counts
 from sparsight.models.store.tables.inspections import inspections as table
@@ -195,9 +195,13 @@ def test_the_latest_few(stored):
     own = [row for row in rows if row.matches(wanted) and row.verdict]
     with database.read() as connection:
         assert recent.latest_result(connection, wanted).id == own[-1].id
-        readings = recent.passed_readings(connection, wanted, limit=5)
+        found = sources.find_sources(connection, wanted)
+        assert [source.camera for source in found] == [None, "side", "top"]
+        readings = sources.source_readings(connection, found[0], wanted, limit=5)
         assert recent.pace(connection, Filter(lot="none")).per_second == 0
-    assert [r.score for r in readings] == [r.score for r in own if r.verdict == "pass"][-5:]
+    assert [r.score for r in readings] == [
+        row.score for row in own if row.verdict != "error" and row.origin.camera is None
+    ][-5:]
 
 
 def test_an_upgrade_sorts_the_old_counts_by_camera_and_cause_and_finds_old_names(each_service):
@@ -213,7 +217,7 @@ def test_an_upgrade_sorts_the_old_counts_by_camera_and_cause_and_finds_old_names
         "sparsight.models.store.migrations.versions.0004_count_by_camera_and_search_by_name"
     )
     with database.reshape() as connection:
-        for name in ("search", "camera"):
+        for name in ("search", "camera", "camera_line"):
             connection.execute(sa.text(f"DROP INDEX ix_inspections_{name}"))
         connection.execute(sa.text("ALTER TABLE inspections DROP COLUMN search_name"))
         with Operations.context(MigrationContext.configure(connection)):
