@@ -88,7 +88,7 @@ def recipe_names(connection: Connection, *, deleted: bool = False) -> list[str]:
     return [recipe.name for recipe in list_recipes(connection, deleted=deleted)]
 
 
-def origin_names(connection: Connection, recipe: str | None) -> dict[str, list[str]]:
+def origin_names(connection: Connection, recipe: str | None) -> dict[str, Any]:
     """The `lines` and `cameras` to choose from."""
     whole = Filter(recipe=recipe)
     return {
