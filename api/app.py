@@ -15,6 +15,7 @@ from .http import (
     inspections,
     jobs,
     learning,
+    parts,
     pictures,
     recipes,
     results,
@@ -51,7 +52,8 @@ def create_app(service: Service, limits: Limits | None = None) -> FastAPI:
     app.add_middleware(Edge, observe=app.state.metrics.observe)
     add_error_handlers(app)
     operations = APIRouter(responses=REFUSALS, dependencies=[Depends(refuse_repeats)])
-    for module in (inspections, results, pictures, reviews, recipes, learning, defect_types, jobs):
+    of_results = (inspections, parts, results, pictures, reviews)
+    for module in (*of_results, recipes, learning, defect_types, jobs):
         operations.include_router(module.router)
     app.include_router(operations, prefix="/api/v1")
     app.include_router(health.router)

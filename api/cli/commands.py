@@ -13,6 +13,7 @@ COMMANDS = {
         ("train", "train:train", "Learn a part from a folder of good images."),
         ("inspect", "inspect:inspect", "Judge image files and folders."),
         ("results", "results:results", "List stored inspections."),
+        ("parts", "parts:parts", "List parts that have several views, or come from a cell."),
     ],
     "Improve": [
         ("evaluate", "evaluate:evaluate", "Measure a recipe on labelled images."),

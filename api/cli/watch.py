@@ -13,7 +13,7 @@ import typer
 
 from ...models.detection.records import Verdict
 from ...models.errors import UsageError
-from ...models.store.inspections.recording import Origin
+from ...models.store.inspections.recording import VIEWS_WITHIN_S, Origin, checked_views
 from ...workers.maintenance.background import background
 from ...workers.outputs.courier import deliver_due
 from ...workers.queue.control import resume_jobs
@@ -45,6 +45,13 @@ def watch(
     lot: Annotated[str | None, typer.Option(help="Stored with each result.")] = None,
     line: Annotated[str | None, typer.Option(help="Stored with each result.")] = None,
     camera: Annotated[str | None, typer.Option(help="Stored with each result.")] = None,
+    views: Annotated[
+        str | None,
+        typer.Option(metavar="top,side", help="All the cameras that must see each part."),
+    ] = None,
+    views_within: Annotated[
+        float, typer.Option(metavar="SECONDS", help="How long a part's views may take to come.")
+    ] = VIEWS_WITHIN_S,
     settle: Annotated[
         float | None,
         typer.Option(
@@ -72,15 +79,19 @@ def watch(
 
     It remembers what it has taken, so after a restart it goes on with the files that are new.
     """
-    for option, seconds in (("--settle", settle), ("--patience", patience)):
+    times = {"--settle": settle, "--patience": patience, "--views-within": views_within}
+    for option, seconds in times.items():
         if seconds is not None and not 0 <= seconds <= _MAX_WAIT_S:
             raise UsageError(f"{option} runs from 0 to {_MAX_WAIT_S} seconds, not {seconds}")
     waits = {} if settle is None else {"ended_s": settle, "whole_s": settle}
+    origin = Origin(lot=lot, line=line, camera=camera)
     source = WatchedFolder(
         recipe=recipe,
         folder=folder.resolve(),
-        origin=Origin(lot=lot, line=line, camera=camera),
+        origin=origin,
         part_id=_pattern(part_id),
+        views=checked_views(views, camera=origin.camera, has_part_id=part_id is not None),
+        views_within_s=views_within,
     )
     verdicts: Counter[Verdict | None] = Counter()
     with _logging(), open_service(adopts=True) as service:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ...models.errors import UsageError
 from ...models.store import watched
-from ...models.store.inspections.recording import NewInspection, Origin
+from ...models.store.inspections.recording import VIEWS_WITHIN_S, NewInspection, Origin
 from ...models.store.watched import Taken
 from ...workers.examination import inspecting_version
 from ...workers.ingest.accepting import queue_inspections
@@ -30,6 +30,8 @@ class WatchedFolder:
     origin: Origin = field(default_factory=Origin)
     part_id: re.Pattern[str] | None = None
     """Searched for in the path below the folder; its first group, or all of it, is the part id."""
+    views: tuple[str, ...] = ()
+    views_within_s: float = VIEWS_WITHIN_S
 
     def origin_of(self, file: Settled) -> Origin:
         origin = self.origin
@@ -79,6 +81,8 @@ def take(
                     origin=source.origin_of(file),
                     folder=str(source.folder),
                     old=file.old,
+                    views=source.views,
+                    views_within_s=source.views_within_s,
                 )
                 for file, key in zip(new, keys, strict=True)
             }

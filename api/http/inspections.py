@@ -1,6 +1,6 @@
 """Submit images, and wait or poll for their verdicts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Request
@@ -9,7 +9,13 @@ from sqlalchemy import Connection
 
 from ...models.errors import UsageError
 from ...models.store.access.tokens import Role
-from ...models.store.inspections.recording import NewInspection, Origin
+from ...models.store.inspections.recording import (
+    MAX_VIEWS_WITHIN_S,
+    VIEWS_WITHIN_S,
+    NewInspection,
+    Origin,
+    checked_views,
+)
 from ...models.store.inspections.results import Result, get_results
 from ...models.store.recipes import Version
 from ...workers.examination import inspecting_version
@@ -21,6 +27,7 @@ from .errors import first_fault
 from .queries import (
     IdempotencyKey,
     Name,
+    Number,
     OnVersion,
     Parameters,
     RecipeName,
@@ -28,7 +35,7 @@ from .queries import (
     Waiting,
     ZonedTime,
 )
-from .uploads import Upload, receive, upload_body
+from .uploads import Upload, UploadedFile, receive, upload_body
 from .waiting import outcome
 
 router = APIRouter(tags=["Inspections"])
@@ -43,6 +50,18 @@ class Labels(Parameters):
     line: Name | None = None
     camera: Name | None = None
     captured_at: ZonedTime | None = None
+    views: str | None = Field(
+        None, max_length=2000, description="All the cameras that must see this part: `top,side`."
+    )
+    views_within_s: float | None = Field(
+        None,
+        gt=0,
+        le=MAX_VIEWS_WITHIN_S,
+        description=f"How long a part's views may take to come. By default {VIEWS_WITHIN_S:g}.",
+    )
+    pixel_format: Name | None = Field(None, description="For a raw frame: `Mono8`, say.")
+    width: Number | None = Field(None, description="Of a raw frame, in pixels.")
+    height: Number | None = Field(None, description="Of a raw frame, in pixels.")
 
 
 class ImageQuery(Labels, OnVersion):
@@ -56,7 +75,7 @@ class ImageQuery(Labels, OnVersion):
     response_description="Done within `wait`.",
     responses={202: {"model": answers.Accepted, "description": "Accepted: it will get a verdict."}},
     openapi_extra=upload_body(
-        "A PNG, JPEG, BMP, TIFF or PNM file.", raw="application/octet-stream", image="One image."
+        "An image file, or a raw frame.", raw="application/octet-stream", image="One image."
     ),
 )
 async def submit_image(
@@ -132,11 +151,12 @@ async def _accept(
             raise UsageError("the request holds several files: send them to …/inspections/batch")
         for file in upload.files:
             file.require_at_most(here.service.settings.max_image_mb)
-        request.state.ids = await here.store(here.gate.accept, version, _images(upload, query), key)
+        images = _images(upload, query, here.service.settings.max_pixels)
+        request.state.ids = await here.store(here.gate.accept, version, images, key)
     return request.state.ids
 
 
-def _images(upload: Upload, query: ImageQuery) -> list[NewInspection]:
+def _images(upload: Upload, query: ImageQuery, max_pixels: int) -> list[NewInspection]:
     shared = query.model_dump(include=set(Labels.model_fields), exclude_none=True)
     for name, values in upload.fields.items():
         if name in shared:
@@ -155,8 +175,33 @@ def _images(upload: Upload, query: ImageQuery) -> list[NewInspection]:
         except ValidationError as error:
             raise UsageError(first_fault(error.errors())) from None
         name, origin = labels.name or file.name or "upload", Origin(**labels.given(Origin))
-        images.append(NewInspection(name=name, read=file.content, origin=origin))
+        views = checked_views(labels.views, camera=origin.camera, has_part_id=bool(origin.part_id))
+        images.append(
+            NewInspection(
+                name=name,
+                read=_reader(file, labels, max_pixels),
+                origin=origin,
+                views=views,
+                views_within_s=labels.views_within_s or VIEWS_WITHIN_S,
+            )
+        )
     return images
+
+
+def _reader(file: UploadedFile, labels: Labels, max_pixels: int) -> Callable[[], bytes]:
+    """What is stored: the file itself, or a raw frame as an image file."""
+    pixel_format, width, height = labels.pixel_format, labels.width, labels.height
+    if not (pixel_format or width or height):
+        return file.content
+    if not (pixel_format and width and height):
+        raise UsageError("a raw frame needs all of pixel_format, width and height")
+    if width * height > max_pixels:
+        raise UsageError(f"{width}×{height} is past the limit of {max_pixels / 1e6:g} megapixels")
+    from ...models.imaging.raw_frames import RawFormat, frame_file
+
+    raw = RawFormat(pixel_format, width, height)
+    raw.require_size(file.size)
+    return lambda: frame_file(raw.decode(file.content()))
 
 
 async def _verdicts(here: Context, ids: Sequence[int], wait_s: float) -> list[Result] | None:

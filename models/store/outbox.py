@@ -16,6 +16,8 @@ from .tables.base import Clock
 from .tables.operation import outbox, outputs
 
 MAX_DELAY_S = 60.0
+OF_A_PART = ""
+"""The `recipe` of a message about a whole part, whose views may each have another."""
 _NEW_S = 10.0
 
 _own = outbox.c
@@ -76,19 +78,26 @@ def unregister(connection: sa.Connection, name: str) -> int:
 
 def enqueue(connection: sa.Connection, inspection_id: int) -> None:
     """Call it in the transaction that records the verdict."""
-    if not (names := registered(connection)):
-        return
-    (result,) = get_results(connection, [inspection_id])
-    if result.origin.line == TRIAL_LINE:  # or a photo that someone tried would eject a real part
+    if registered(connection):
+        (result,) = get_results(connection, [inspection_id])
+        enqueue_message(connection, result.recipe, result.origin.line, result.to_json())
+
+
+def enqueue_message(
+    connection: sa.Connection, recipe: str, line: str | None, body: Mapping[str, Any]
+) -> None:
+    """`body` is the public form of an inspection or a part."""
+    if line == TRIAL_LINE:  # or a photo that someone tried would eject a real part
         return
     event = uuid.uuid4().hex
     row = {
         "event": event,
-        "recipe": result.recipe,
-        "verdict": str(result.verdict),
-        "body": json.dumps({"event": event, **result.to_json()}, separators=(",", ":")),
+        "recipe": recipe,
+        "verdict": str(body["verdict"]),
+        "body": json.dumps({"event": event, **body}, separators=(",", ":")),
     }
-    connection.execute(_INSERT, [row | {"output": name} for name in names])
+    if names := registered(connection):
+        connection.execute(_INSERT, [row | {"output": name} for name in names])
 
 
 def due(

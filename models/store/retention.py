@@ -13,6 +13,7 @@ from .tables.base import utc_now
 from .tables.inspections import inspections
 from .tables.jobs import jobs
 from .tables.operation import HAS_FILES, model_retention, retention_rules
+from .tables.parts import part_views, parts
 
 MAX_DAYS = 36_500
 _own = inspections.c
@@ -114,5 +115,10 @@ def forget_files(connection: sa.Connection, ids: Collection[int]) -> None:
 
 
 def forget_results(connection: sa.Connection, ids: Collection[int]) -> None:
+    """A part goes with the last of its views."""
+    views = part_views.c
+    seen = connection.scalars(sa.select(views.part).where(views.inspection_id.in_(ids))).all()
     connection.execute(inspections.delete().where(_own.id.in_(ids)))
+    unseen = ~sa.exists().where(views.part == parts.c.id)
+    connection.execute(parts.delete().where(parts.c.id.in_(seen), unseen))
     connection.execute(jobs.delete().where(jobs.c.id.in_(ids)))

@@ -20,10 +20,11 @@ from .tables import every_table
 from .tables.base import JsonText, metadata
 from .tables.jobs import jobs, workers
 from .tables.operation import leader_leases
+from .tables.parts import cells
 
 _ROWS_AT_ONCE = 2000
 # They describe running processes, of which a restored database has none.
-_PASSING = (workers, leader_leases)
+_PASSING = (workers, leader_leases, cells)
 
 
 def dump_tables(

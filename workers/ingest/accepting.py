@@ -11,6 +11,7 @@ from ...models.store.inspections.frozen_cameras import find_repeats
 from ...models.store.inspections.recording import NewInspection
 from ...models.store.inspections.results import Result, get_results
 from ...models.store.jobs.records import NewJob, open_among
+from ...models.store.parts.grouping import join_parts
 from ...models.store.recipes import Version
 from ..queue.job_queue import JobTransaction
 from ..queue.waiting import wait_until_ended
@@ -62,7 +63,9 @@ def queue_inspections(
     transaction.files += (image.key for image in images if image.key)
     pixels = (version.contents.width or 1) * (version.contents.height or 1)
     transaction.bundle = max(1, min(_BUNDLE_PIXELS // pixels, len(images) // _LEAST_BUNDLES))
-    recording.add_inspections(transaction.connection, version, dict(zip(ids, images, strict=True)))
+    by_id = dict(zip(ids, images, strict=True))
+    recording.add_inspections(transaction.connection, version, by_id)
+    join_parts(transaction.connection, version.recipe, by_id)
     return ids
 
 

@@ -8,6 +8,7 @@ from ...models.store.errors import ConflictError
 from ...models.store.files.storage import StoredFile
 from ...models.store.inspections import recording
 from ...models.store.jobs.records import Job
+from ...models.store.parts.verdicts import view_changed
 from ..examination import examine
 from ..queue.attempt import Attempt
 from ..queue.fan_in import describe_error
@@ -37,6 +38,7 @@ def _inspect(attempt: Attempt[Service]) -> Done:
             overlay_key=overlay_key,
         )
         outbox.enqueue(connection, job.id)
+        view_changed(connection, job.id)
 
     return Done(write=write)
 
@@ -44,11 +46,13 @@ def _inspect(attempt: Attempt[Service]) -> Done:
 def _ended(connection: Connection, job: Job, error: str) -> None:
     recording.record_error(connection, job.id, describe_error(job, error))
     outbox.enqueue(connection, job.id)
+    view_changed(connection, job.id)
 
 
 def _reopened(connection: Connection, job: Job) -> None:
     if not recording.clear_error(connection, job.id):
         raise ConflictError(f"inspection {job.id} has no stored image, so it cannot be retried")
+    view_changed(connection, job.id)
 
 
 INSPECT = Kind(run=_inspect, queue=Queue.INSPECT, ended=_ended, reopened=_reopened)

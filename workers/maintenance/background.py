@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 
 from ...models.store import outbox
+from ...models.store.parts.verdicts import lock_parts, overdue_parts, settle
 from ..ingest.disk import disk_state
 from ..outputs import configured_outputs, register_outputs
 from ..outputs.courier import Courier
@@ -22,7 +23,7 @@ _STALE_MESSAGE_S = 600
 
 @contextmanager
 def background(service: Service) -> Iterator[None]:
-    """Deliver the outbox, apply retention rules and warn in the log. Any number may run."""
+    """Deliver the outbox, fail parts that lack a view, apply retention, and warn. Any may run."""
     with ExitStack() as running:
         chores: list[Periodic] = [
             Courier(service, name) for name in configured_outputs(service.settings)
@@ -32,10 +33,18 @@ def background(service: Service) -> Iterator[None]:
         warn()
         chores.append(Periodic("health check", warn, _CHECK_EVERY_S))
         chores.append(Periodic("retention", partial(sweep_if_due, service), _CHECK_EVERY_S))
+        chores.append(Periodic("check for missing views", partial(_fail_overdue, service), 1.0))
         for chore in chores:
             chore.start()
             running.callback(chore.stop)
         yield
+
+
+def _fail_overdue(service: Service) -> None:
+    for part in service.database.query(overdue_parts):
+        with service.database.write() as connection:
+            lock_parts(connection, [part.part_id])
+            settle(connection, part.id)
 
 
 def _warn(service: Service, said_s: dict[str, float], /) -> None:

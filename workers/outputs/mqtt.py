@@ -1,5 +1,6 @@
 """Publish each message to an MQTT broker, at QoS 1, under `PREFIX/RECIPE/VERDICT`."""
 
+import json
 import re
 import secrets
 import time
@@ -13,7 +14,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from ...models.errors import UsageError
 from ...models.settings import Settings
-from ...models.store.outbox import OutboxMessage
+from ...models.store.outbox import OF_A_PART, OutboxMessage
 
 TIMEOUT_S = 5.0
 _KEEPALIVE_S = 60
@@ -85,8 +86,11 @@ class Mqtt:
             self.close()
 
     def _topic(self, message: OutboxMessage) -> str:
-        recipe = _UNFIT_FOR_TOPICS.sub(lambda match: quote(match[0], safe=""), message.recipe)
-        return f"{self._prefix}/{recipe}/{message.verdict}"
+        levels = [message.recipe]
+        if message.recipe == OF_A_PART:  # a level deeper, so that no recipe's subscriber gets it
+            levels = ["parts", json.loads(message.body)["line"] or "-"]
+        fit = (_UNFIT_FOR_TOPICS.sub(lambda match: quote(match[0], safe=""), n) for n in levels)
+        return "/".join([self._prefix, *fit, message.verdict])
 
     def _connected(self) -> paho.Client:
         # Nothing pings between messages, so the broker has dropped a connection that idled.

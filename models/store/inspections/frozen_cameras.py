@@ -44,7 +44,8 @@ def find_repeats(connection: sa.Connection, images: Sequence[NewInspection]) -> 
     cameras: dict[tuple[str, str], dict[int, NewInspection]] = {}
     for position, image in enumerate(images):
         line, camera = image.origin.line or "", image.origin.camera or image.folder or ""
-        if image.key and (line or camera) and line != TRIAL_LINE:
+        # A cell watches its own cameras, and may play a folder in a loop.
+        if image.key and (line or camera) and line != TRIAL_LINE and image.part is None:
             cameras.setdefault((line, camera), {})[position] = image
     repeats: dict[int, str] = {}
     for line, camera in sorted(cameras):  # one order of locks, so no two batches deadlock

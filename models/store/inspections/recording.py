@@ -16,6 +16,10 @@ from ..tables.base import utc_now
 from ..tables.inspections import inspections, regions
 from .running_counts import count_result, uncount_error
 
+VIEWS_WITHIN_S = 60.0
+MAX_VIEWS_WITHIN_S = 86_400
+MAX_VIEWS = 64
+
 
 @dataclass(frozen=True, kw_only=True)
 class Origin:
@@ -51,6 +55,12 @@ class NewInspection:
     """The hot folder that it came from, which stands for its camera if none is named."""
     old: bool = False
     """Whether it lay in that folder from the start, and so is taken out of turn."""
+    views: tuple[str, ...] = ()
+    """The cameras that its part must be seen by, from `checked_views`."""
+    views_within_s: float = VIEWS_WITHIN_S
+    """How long after its part's first view the others may come."""
+    part: int | None = None
+    """Its part's row, if a cell has made that already."""
 
     def __post_init__(self) -> None:
         if self.idempotency_key is not None:
@@ -62,6 +72,20 @@ class NewInspection:
         if self.key is None and self.read is not None:
             return hashlib.sha256(self.read()).hexdigest()
         return self.key and content_hash(self.key)
+
+
+def checked_views(listed: str | None, *, camera: str | None, has_part_id: bool) -> tuple[str, ...]:
+    """The names in a list such as `top,side`, for an image that is one of these views."""
+    if not listed:
+        return ()
+    views = tuple(dict.fromkeys(checked_name(n.strip(), "a view") for n in listed.split(",")))
+    if len(views) > MAX_VIEWS:
+        raise UsageError(f"a part has at most {MAX_VIEWS} views, not {len(views)}")
+    if not has_part_id:
+        raise UsageError("views need a part id, which says which images belong together")
+    if camera not in views:
+        raise UsageError(f"the camera must be one of the views: {', '.join(views)}")
+    return views
 
 
 @dataclass(frozen=True)

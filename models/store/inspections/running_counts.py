@@ -14,6 +14,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
 from ..tables.inspections import inspections, regions
+from ..tables.parts import part_views, parts
 from ..tables.recipes import versions
 from ..tables.running_counts import running_counts
 from .time_buckets import END_S, FIRST_BUCKET, MINUTE_S
@@ -35,6 +36,16 @@ class Measure(StrEnum):
     """Rejected parts with a region of that type; empty for regions without one."""
     SCORE = "score"
     """`VERDICT:BAND`, against the calibrated limit. Kept per version, for all time only."""
+    PART = "part"
+    """The verdicts of parts that have views. With `VIEW`, it turns `VERDICT` into parts."""
+    VIEW = "view"
+    """Minus the verdicts of those views."""
+    OUTRANKED = "outranked"
+    """Minus those of all but a part's worst view with each recipe, for a recipe's own yield."""
+
+
+_OF_RESULTS = (Measure.VERDICT, Measure.TYPE, Measure.SCORE)
+_OF_VIEWS = (Measure.VIEW, Measure.OUTRANKED)
 
 
 class _Second(FunctionElement[int]):
@@ -74,13 +85,28 @@ def count_range(connection: sa.Connection, first_id: int, last_id: int) -> None:
     connection.execute(statement, {"first_id": first_id, "last_id": last_id})
 
 
+def count_part(connection: sa.Connection, id: int, sign: int) -> None:
+    """Call with -1 before a part or its views' rows change, and with 1 afterwards."""
+    connection.execute(_counting(connection.dialect.name, _one_part, sign), {"target": id})
+
+
+def marked_table(measure: Measure) -> sa.Table:
+    """The table whose time, line and lot a measure goes by."""
+    return parts if measure is Measure.PART else inspections
+
+
 def select_marks(
     measure: Measure, *conditions: sa.ColumnElement[bool]
 ) -> sa.Select[*tuple[Any, ...]]:
     """A row for each count that a matching inspection adds to, named like the table's columns."""
-    source, origin = inspections, {name: _own[name] for name in ("lot", "line", "camera")}
-    if measure is Measure.VERDICT:
-        value, counted = _own.verdict, _own.verdict.is_not(None)
+    source = marked_table(measure)
+    own = source.c
+    origin = {name: own.get(name, sa.null()) for name in ("lot", "line", "camera")}
+    if measure in (Measure.VERDICT, Measure.PART):
+        value, counted = own.verdict, own.verdict.is_not(None)
+    elif measure in _OF_VIEWS:
+        source, value = source.join(part_views), part_views.c.counted_verdict
+        counted = value.is_not(None) & (part_views.c.outranked | (measure is Measure.VIEW))
     elif measure is Measure.TYPE:
         source = source.join(regions, (regions.c.inspection_id == _own.id) & regions.c.leads_type)
         typed = sa.func.coalesce(regions.c.type, _fixed(""))
@@ -94,10 +120,10 @@ def select_marks(
         _fixed(measure.value).label("measure"),
         value.label("value"),
         *(sa.func.coalesce(column, _fixed("")).label(name) for name, column in origin.items()),
-        _Second(_own.created_at).label("second"),
-        _own.id,
-        _own.recipe_id,
-        _own.version_id,
+        _Second(own.created_at).label("second"),
+        _fixed(-1 if measure in _OF_VIEWS else 1).label("weight"),
+        own.id,
+        *(own.get(name, _fixed(0)).label(name) for name in ("recipe_id", "version_id")),
     )
     return sa.select(*columns).select_from(source).where(counted, *conditions)
 
@@ -122,20 +148,29 @@ def _band() -> sa.ColumnElement[Any]:
     )
 
 
-def _one() -> sa.ColumnElement[bool]:
-    return _own.id == sa.bindparam("target")
+_Chosen = dict[Measure, sa.ColumnElement[bool]]
 
 
-def _one_error() -> sa.ColumnElement[bool]:
-    return _one() & _is("error")
+def _one() -> _Chosen:
+    return dict.fromkeys(_OF_RESULTS, _own.id == sa.bindparam("target"))
 
 
-def _range() -> sa.ColumnElement[bool]:
-    return _own.id.between(sa.bindparam("first_id"), sa.bindparam("last_id"))
+def _one_error() -> _Chosen:
+    return {measure: chosen & _is("error") for measure, chosen in _one().items()}
 
 
-def _by_minute(chosen: sa.ColumnElement[bool], shards: int) -> sa.Subquery:
-    marks = sa.union_all(*(select_marks(measure, chosen) for measure in Measure)).subquery().c
+def _range() -> _Chosen:
+    between = _own.id.between(sa.bindparam("first_id"), sa.bindparam("last_id"))
+    return dict.fromkeys(_OF_RESULTS, between)
+
+
+def _one_part() -> _Chosen:
+    views = dict.fromkeys(_OF_VIEWS, part_views.c.part == sa.bindparam("target"))
+    return {Measure.PART: parts.c.id == sa.bindparam("target"), **views}
+
+
+def _by_minute(chosen: _Chosen, shards: int) -> sa.Subquery:
+    marks = sa.union_all(*(select_marks(*each) for each in chosen.items())).subquery().c
     # Scores spread over their bands by themselves, and are not kept by time.
     kept = sa.case((marks.measure == _fixed(Measure.SCORE.value), _fixed(0)), else_=_fixed(1))
     keys = (
@@ -143,12 +178,12 @@ def _by_minute(chosen: sa.ColumnElement[bool], shards: int) -> sa.Subquery:
         (kept * (marks.second - marks.second % _fixed(MINUTE_S))).label("minute_s"),
         (kept * (marks.id % _fixed(shards))).label("shard"),
     )
-    sums = (sa.func.count().label("parts"), sa.func.max(marks.id).label("latest"))
+    sums = (sa.func.sum(marks.weight).label("parts"), sa.func.max(marks.id).label("latest"))
     return sa.select(*keys, *sums).group_by(*keys).subquery()
 
 
 @cache
-def _counting(dialect: str, chosen: Callable[[], sa.ColumnElement[bool]], sign: int) -> sa.Insert:
+def _counting(dialect: str, chosen: Callable[[], _Chosen], sign: int) -> sa.Insert:
     minutes = _by_minute(chosen(), 1 if dialect == "sqlite" else _POSTGRESQL_SHARDS)
     levels = sa.union_all(
         *(

@@ -9,10 +9,9 @@ import sqlalchemy as sa
 
 from ...errors import UsageError
 from ..inspections.results import Filter, recipe_terms
-from ..inspections.running_counts import Measure, select_marks
+from ..inspections.running_counts import Measure, marked_table, select_marks
 from ..inspections.time_buckets import END_S, MINUTE_S, cover
 from ..inspections.trials import in_production
-from ..tables.inspections import inspections
 from ..tables.running_counts import running_counts
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -42,13 +41,14 @@ def read_counts(
             terms[name] = [value]
     if wanted.lot is not None or lots is not None:
         terms["lot"] = lots if wanted.lot is None else [wanted.lot]
+    measures = _in_parts(measure, {*terms, *by})
     since, until = clamp(wanted.since or EPOCH), clamp(wanted.until or END)
     # The seconds before the first whole minute and after the last are counted row by row.
     first = min(until, since + (EPOCH - since) % _MINUTE)
     last = max(first, until - (until - EPOCH) % _MINUTE)
     for piece, start, end in ((0, since, first), (len(cuts), last, until)):
-        if start < end:
-            yield from connection.execute(_from_rows(measure, terms, by, piece, start, end))
+        for each in measures if start < end else ():
+            yield from connection.execute(_from_rows(each, terms, by, piece, start, end))
     edges = [min(max(first, time), last) for time in (first, *cuts, last)]
     edges_s = [(time - EPOCH) // _MINUTE * MINUTE_S for time in edges]
     ranges = [
@@ -61,12 +61,21 @@ def read_counts(
         connection.exec_driver_sql("SET LOCAL jit = off")
     if ranges:
         # Its text differs every time, and would only push other statements out of the cache.
-        query = _from_running_counts(connection.dialect.name, measure, terms, by, ranges)
+        query = _from_running_counts(connection.dialect.name, measures, terms, by, ranges)
         yield from connection.execute(query, execution_options={"compiled_cache": None})
 
 
 def clamp(time: datetime) -> datetime:
     return min(max(time, EPOCH), END)
+
+
+def _in_parts(measure: Measure, columns: set[str]) -> tuple[Measure, ...]:
+    """The measures whose sum counts each part once, however many views it has."""
+    if measure is not Measure.VERDICT or "camera" in columns:
+        return (measure,)
+    if columns & {"recipe_id", "version_id"}:
+        return (measure, Measure.OUTRANKED)
+    return (measure, Measure.VIEW, Measure.PART)
 
 
 def _from_rows(
@@ -77,7 +86,7 @@ def _from_rows(
     start: datetime,
     end: datetime,
 ) -> sa.Select[*tuple[Any, ...]]:
-    own = inspections.c
+    own = marked_table(measure).c
     # The casts leave the time's index as the only one to use.
     narrowed: list[sa.ColumnElement[bool]] = [
         sa.cast(own[name], own[name].type).in_(among) for name, among in terms.items()
@@ -87,14 +96,14 @@ def _from_rows(
     marks = select_marks(measure, own.created_at >= start, own.created_at < end, *narrowed)
     columns = marks.subquery().c
     groups = [columns.value, *(columns[name] for name in by)]
-    sums = (sa.func.count().label("parts"), sa.func.max(columns.id).label("latest"))
+    sums = (sa.func.sum(columns.weight).label("parts"), sa.func.max(columns.id).label("latest"))
     query = sa.select(sa.literal(piece).label("piece"), *groups, *sums).group_by(*groups)
     return query.where(columns.lot != "") if "lot" in by else query
 
 
 def _from_running_counts(
     dialect: str,
-    measure: Measure,
+    measures: Sequence[Measure],
     terms: dict[str, Any],
     by: Sequence[str],
     ranges: list[tuple[int, int, int]],
@@ -107,7 +116,8 @@ def _from_running_counts(
     )
     runs = runs.columns(*columns).subquery("runs")
     own, no_lot = running_counts.c, sa.literal_column("''")
-    conditions = [own.slot >= runs.c.low, own.slot < runs.c.high, own.measure == measure.value]
+    conditions = [own.slot >= runs.c.low, own.slot < runs.c.high]
+    conditions.append(own.measure.in_([measure.value for measure in measures]))
     conditions += [own[name].in_(among) for name, among in terms.items()]
     if "line" not in terms:
         conditions.append(in_production(own.line))
