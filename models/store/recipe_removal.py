@@ -16,7 +16,7 @@ from .tables.base import utc_now
 from .tables.defect_types import samples, type_files, type_pairs, type_sets
 from .tables.inspections import inspections
 from .tables.jobs import job_files, jobs
-from .tables.recipes import recipes, version_images, versions
+from .tables.recipes import recipes, version_examples, version_images, versions
 
 # As two ranges, which an index serves: nearly all jobs are inspections.
 _NO_INSPECTION = sa.or_(jobs.c.kind < "inspect", jobs.c.kind > "inspect")
@@ -48,6 +48,7 @@ def delete_recipe(connection: sa.Connection, name: str) -> tuple[Recipe, set[str
         (type_files, type_files.c.type_set_id.in_(sets), ["key"]),
         (type_sets, type_sets.c.recipe_id == recipe.id, ["key"]),
         (version_images, version_images.c.version_id.in_(own), ["key"]),
+        (version_examples, version_examples.c.version_id.in_(own), ["key", "mask_key"]),
         (job_files, job_files.c.job_id.in_(own_jobs), ["key"]),
     ):
         gone = holder.delete().where(chosen).returning(*(holder.c[each] for each in columns))

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from ..errors import UsageError
 from .database import upsert
 from .errors import ConflictError, NotFoundError
+from .examples import Example, add_examples, examples_of
 from .files.storage import StoredFile
 from .names import canonical, checked_name
 from .tables.recipes import activations, recipes, version_images, versions
@@ -173,10 +174,11 @@ def add_version(
     *,
     note: str,
     images: Sequence[StoredFile] | None = None,
+    examples: Sequence[Example] | None = None,
     parent: Version | None = None,
     activate: bool = False,
 ) -> Version:
-    """Store the next version. Without `images` it keeps its parent's training images."""
+    """Store the next version. Without `images` or `examples` it keeps those of its parent."""
     if parent is not None and contents.detector_key is None:
         parent.require_model()
     # The upsert locks the recipe's row, so versions that finish together get distinct numbers.
@@ -202,6 +204,9 @@ def add_version(
             for position, image in enumerate(images)
         ]
         connection.execute(version_images.insert(), rows)
+    if examples is None:
+        examples = examples_of(connection, parent.id) if parent else ()
+    add_examples(connection, version_id, examples)
     if activate:
         return activate_version(connection, name, number, note=note)
     return version_by_id(connection, version_id)

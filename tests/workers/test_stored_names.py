@@ -10,6 +10,7 @@ import pytest
 from sparsight.models.defects.evaluation import PairEvaluation
 from sparsight.models.defects.options import SynthesisOptions
 from sparsight.models.defects.records import Scores
+from sparsight.models.store.examples import Example
 from sparsight.models.store.files.storage import StoredFile
 from sparsight.models.store.inspections.reviews import Box
 from sparsight.models.store.recipes import Contents
@@ -28,6 +29,7 @@ STORED = {
     Contents: (
         "detector_key types_key roi_key limit_scale pass_false_alarms width height options report"
     ),
+    Example: ("role name key label"),
     StoredFile: ("name key"),
     TuningOptions: (
         "tolerance max_rounds steps beta kernel_size_px min_size_px max_size_px "
@@ -43,7 +45,7 @@ STORED = {
     ),
     Replayed: ("id name defective before score_before after score_after"),
     Plan: ("samples options held_back searched limiting notes"),
-    _Manifest: ("recipe version note contents images types"),
+    _Manifest: ("recipe version note contents images types examples"),
     _Types: ("report sources files"),
 }
 

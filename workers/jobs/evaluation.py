@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 from ...models.errors import ImageError, UsageError
 from ...models.evaluation.advice import advise
 from ...models.evaluation.measures import Measurement, measure, summarise
+from ...models.store.examples import seen_in_training
 from ...models.store.jobs.records import Job, NewJob, State
-from ...models.store.recipes import Version, training_images
+from ...models.store.recipes import Version
 from ..examination import examine
 from ..ingest.datasets import LabelledImage, StoredDataset, load_truth
 from ..loading import detector_key
@@ -90,7 +91,7 @@ def _result(child: Job, measurement: Measurement) -> dict[str, Any]:
 
 
 def _seen_in_training(service: Service, version: Version, dataset: StoredDataset) -> Iterator[str]:
-    trained_on = {image.key for image in service.database.query(training_images, version.id)}
+    trained_on = service.database.query(seen_in_training, version.id)
     if seen := [sample.file.name for sample in dataset.samples if sample.file.key in trained_on]:
         yield (
             f"the recipe was trained on {len(seen)} of these images, such as {seen[0]}: "

@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ...models.errors import ArchiveError
 from ...models.store.errors import NotFoundError
+from ...models.store.examples import Example, examples_of
 from ...models.store.files.storage import Category, StoredFile, content_hash, is_key
 from ...models.store.learning.defect_types import add_type_set, find_type_set, sources_of
 from ...models.store.names import checked_name
@@ -44,11 +45,13 @@ class _Manifest:
     contents: Contents
     images: list[StoredFile]
     types: _Types | None
+    examples: tuple[Example, ...] = ()
 
     @property
     def keys(self) -> list[str]:
         own = [key for name, key in vars(self.contents).items() if name.endswith("_key") and key]
         learned_from = [image.key for image in self.images]
+        learned_from += [key for example in self.examples for key in example.keys]
         return list(dict.fromkeys(own + learned_from + (self.types.files if self.types else [])))
 
 
@@ -59,6 +62,7 @@ def export_recipe(
     version.require_model()
     with service.database.read() as connection:
         good = training_images(connection, version.id) if images else []
+        examples = tuple(examples_of(connection, version.id)) if images else ()
         types = None
         if type_set := find_type_set(connection, version):
             sources = sources_of(connection, type_set)
@@ -66,7 +70,7 @@ def export_recipe(
     if types is not None:  # an earlier import may have come without them
         types = replace(types, files=[key for key in types.files if _is_stored(service, key)])
     manifest = _Manifest(
-        version.recipe, version.number, version.note, version.contents, good, types
+        version.recipe, version.number, version.note, version.contents, good, types, examples
     )
     with ZipFile(file, "w") as archive:
         text = json.dumps({"kind": _KIND, "format": FORMAT, **asdict(manifest)}, indent=1)
@@ -108,7 +112,13 @@ def import_recipe(
     with service.database.write() as connection:
         first = active_version(connection, recipe) is None
         version = add_version(
-            connection, recipe, contents, note=note, images=manifest.images, activate=first
+            connection,
+            recipe,
+            contents,
+            note=note,
+            images=manifest.images,
+            examples=manifest.examples,
+            activate=first,
         )
         if manifest.types is not None:
             add_type_set(connection, version, **vars(manifest.types))
@@ -147,6 +157,10 @@ def _checked(service: Service, manifest: _Manifest) -> Contents:
         raise ValueError("its defect types are incomplete")
     if contents.detector_key is None and contents.types_key is None:
         raise ValueError("it holds no model")
+    if labels := [example.label for example in manifest.examples if example.label]:
+        from ...models.imaging.datasets.labels import Label
+
+        TypeAdapter(list[Label]).validate_python(labels)
     try:
         if contents.types_key is not None and manifest.types is not None:
             from ...models.defects.classifier import TypeClassifier

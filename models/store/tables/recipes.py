@@ -49,6 +49,20 @@ version_images = sa.Table(
     sa.Index(None, "key"),
 )
 
+# The labelled images that a version was taught or tuned with.
+version_examples = sa.Table(
+    "version_examples",
+    metadata,
+    sa.Column("version_id", Id, sa.ForeignKey("versions.id"), primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("role", Text, nullable=False),
+    sa.Column("name", Text, nullable=False),
+    sa.Column("key", Text, nullable=False, index=True),
+    sa.Column("label", JsonText),
+    # The label's mask file once more, where retention and backups look for files.
+    sa.Column("mask_key", Text, index=True),
+)
+
 activations = sa.Table(
     "activations",
     metadata,
