@@ -103,6 +103,11 @@ def measure(folder: Path, other: Path, arguments: argparse.Namespace) -> list[fl
     return [auroc, *(float(np.mean(each)) if len(each) else np.nan for each in counts)]
 
 
+def sets_in(paths: Sequence[Path]) -> list[Path]:
+    folders = (folder for path in paths for folder in (path, *sorted(path.iterdir())))
+    return [folder for folder in folders if (folder / "train" / "good").is_dir()]
+
+
 def print_row(*cells: str) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
@@ -126,12 +131,7 @@ def main() -> None:
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     threadpool_limits(1)
-    folders = [
-        folder
-        for data in arguments.data
-        for folder in (data, *sorted(data.iterdir()))
-        if (folder / "train" / "good").is_dir()
-    ]
+    folders = sets_in(arguments.data)
     folders.sort(key=lambda folder: folder.name in arguments.apart)
     print_row(*HEADINGS)
     print("|---" * len(HEADINGS) + "|")

@@ -10,17 +10,27 @@ from wrapt import register_post_import_hook
 if TYPE_CHECKING:
     from .detection.detector import Detector
     from .detection.options import Options
-    from .detection.records import Inspection, Region, Verdict
+    from .detection.records import Inspection, LabelledDefect, Region, Verdict
     from .errors import SparsightError
     from .imaging.decoding import read_image
 
-__all__ = ["Detector", "Inspection", "Options", "Region", "SparsightError", "Verdict", "read_image"]
+__all__ = [
+    "Detector",
+    "Inspection",
+    "LabelledDefect",
+    "Options",
+    "Region",
+    "SparsightError",
+    "Verdict",
+    "read_image",
+]
 
 # Imported on first use, so that a command which only reads SQL never loads numba or OpenCV.
 _HOMES = {
     "Detector": ".detection.detector",
     "Options": ".detection.options",
     "Inspection": ".detection.records",
+    "LabelledDefect": ".detection.records",
     "Region": ".detection.records",
     "Verdict": ".detection.records",
     "SparsightError": ".errors",

@@ -15,7 +15,7 @@ from .methods import DEFAULT_METHOD
 from .model import ImageMaps, Model
 from .network import Network
 from .options import Options
-from .records import Inspection, TrainingReport
+from .records import Inspection, LabelledDefect, TrainingReport
 from .scorers.protocol import Progress
 from .storage import model_file
 
@@ -43,6 +43,8 @@ class Detector:
         *,
         roi: np.ndarray | None = None,
         usual_pose: np.ndarray | None = None,
+        defects: Sequence[LabelledDefect] = (),
+        false_alarms: Sequence[np.ndarray] = (),
         names: Sequence[str] | None = None,
         network: Network | None = None,
         progress: Progress | None = None,
@@ -55,6 +57,8 @@ class Detector:
             roi: (H, W); only its non-zero pixels are inspected.
             usual_pose: a photo of the part as it lies under `roi`. By default the part's median
                 pose counts or, if it comes at any angle, that of one of the `images`.
+            defects: real defects to be taught with; `report.teaching` says whether they helped.
+            false_alarms: good parts that were rejected. They are learned, but do not set the limit.
             names: what errors and the report call each image.
             network: the features of `deep`; by default `Network.fetch()`.
             progress: called with the share done and the stage.
@@ -69,7 +73,17 @@ class Detector:
         if len(names) != len(images):
             raise UsageError(f"there are {len(names)} names for {len(images)} images")
         return cls(
-            train(images, names, chosen, roi, usual_pose, network, progress or (lambda *_: None))
+            train(
+                images,
+                names,
+                chosen,
+                roi,
+                usual_pose,
+                network,
+                defects,
+                false_alarms,
+                progress or (lambda *_: None),
+            )
         )
 
     @classmethod

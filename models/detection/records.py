@@ -139,10 +139,34 @@ class Finding:
     next_step: str
 
 
+@dataclass(frozen=True)
+class LabelledDefect:
+    """A photo of a bad part."""
+
+    image: "np.ndarray"
+    mask: "np.ndarray | None" = None
+    """Booleans of the image's size. None if all that is known is that the part is bad."""
+    name: str = "a labelled defect"
+
+
+@stored("teaching", "defects used escapes_before escapes_after escape_range note")
+@dataclass(frozen=True)
+class Teaching:
+    """What labelled defects did for a recipe. Each is judged by a scorer that has not seen it."""
+
+    defects: int
+    used: bool
+    escapes_before: int
+    escapes_after: int
+    escape_range: tuple[float, float]
+    """A 90% interval for the share of such defects that escape now."""
+    note: str
+
+
 @stored(
     "report",
     "images distinct_images atoms outliers false_reject_range sensitivity scores brightness poses "
-    "warnings choice weights fitness self_test findings tolerance part",
+    "warnings choice weights fitness self_test findings tolerance part teaching",
 )
 @dataclass(frozen=True)
 class TrainingReport:
@@ -174,3 +198,4 @@ class TrainingReport:
     tolerance: Tolerance | None = None
     part: str | None = None
     """What it takes for the part, in a sentence."""
+    teaching: Teaching | None = None

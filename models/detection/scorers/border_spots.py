@@ -17,6 +17,7 @@ from .protocol import NO_IMAGE, Fit, GoodImages, Grid, Progress, ScoreMap
 
 _LEAST_CONTRAST = 10.0
 """Grey levels out of 255. The limit is never lower."""
+_UNUSUAL = 2.5
 _RADII = (4, 11)
 _MOST_CUT = 0.02
 _BORDER_SHARE = 0.05
@@ -42,8 +43,10 @@ class BorderScorer:
         seen = np.array([good.memo[cls, number] for number in good.numbers])
         # Where a border has spots, so may what lies beyond it.
         usual = np.quantile(seen, 0.9, axis=0).astype(np.float32)
-        contrasts = np.maximum(2.5 * cv2.dilate(usual, np.ones((3, 3), np.uint8)), _LEAST_CONTRAST)
-        return Fit(cls(contrasts), (seen / contrasts).max(axis=(1, 2))[:, None], 1, supporting=True)
+        nearby = cv2.dilate(usual, np.ones((3, 3), np.uint8))
+        contrasts = np.maximum(_UNUSUAL * nearby, _LEAST_CONTRAST)
+        peaks = np.maximum((seen / contrasts).max(axis=(1, 2)), 1 / _UNUSUAL)
+        return Fit(cls(contrasts), peaks[:, None], floor=1.0, supporting=True)
 
     def maps(self, image: Prepared, without: int = NO_IMAGE) -> list[ScoreMap]:
         frame, (spots, contrasts) = image.levels[-1], _spots_beyond_canvas(image)

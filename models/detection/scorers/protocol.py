@@ -15,6 +15,9 @@ from ..preprocess.prepared import Prepared, Preprocessor
 Progress = Callable[[float, str], object]
 """Takes the share done, and the stage."""
 
+Labelled = Sequence[tuple[Prepared, np.ndarray | None]]
+"""Bad parts, each with its defects' cover of the small image if that is known."""
+
 NO_IMAGE = -1
 """As `without`: no training image is left out."""
 
@@ -139,6 +142,11 @@ class Fit:
     supporting: bool = False
     """Its maps are muted, and get a small share of the false rejects. It is for plain defects
     that are too small for another scorer, and specks of dust on good parts look like those."""
+    shares: tuple[float, ...] | None = None
+    """Each map's factor on the false-reject rate."""
+    teach: "Callable[[Labelled, Progress], tuple[Fit, np.ndarray]] | None" = None
+    """If it can learn real defects: gives the fit with one more map, and that map's peak on each
+    of the bad parts by cross-validation."""
 
 
 def within(progress: Progress, start: float, end: float) -> Progress:

@@ -39,10 +39,12 @@ class Calibration:
         photos = {self.good.summaries[number].photo for number in self.good.numbers}
         tiles = 1 if self.good.is_golden else len(self.good.numbers) / len(photos)
         rate = self.good.options.false_reject_rate / tiles
+        shares = (share for fit in self.fits for share in _shares(fit))
+        columns = zip(self._by_map, self.peaks[self._unpicked].T, shares, strict=True)
         return np.array(
             [
-                max(limit_for(peaks, rate * _share(fit), dusty=fit.supporting), fit.floor)
-                for fit, peaks in zip(self._by_map, self.peaks.T, strict=True)
+                max(limit_for(peaks, rate * share, dusty=fit.supporting), fit.floor)
+                for fit, peaks, share in columns
             ]
         )
 
@@ -61,16 +63,23 @@ class Calibration:
 
     @property
     def false_reject_range(self) -> tuple[float, float]:
-        return rate_range((self.peaks / self.limits).max(axis=1), 1.0)
+        return rate_range((self.peaks[self._unpicked] / self.limits).max(axis=1), 1.0)
 
     def standing_out(self) -> list[tuple[int, float]]:
         """Images, worst first, each with its multiple of the fence in the map furthest past it."""
         fences = [
             max(outlier_fence(peaks, dusty=fit.supporting), fit.floor)
-            for fit, peaks in zip(self._by_map, self.peaks.T, strict=True)
+            for fit, peaks in zip(self._by_map, self.peaks[self._unpicked].T, strict=True)
         ]
         scores = zip(self.good.numbers, (self.peaks / fences).max(axis=1).tolist(), strict=True)
-        return sorted((pair for pair in scores if pair[1] > 1), key=lambda pair: -pair[1])
+        odd = ((n, score) for n, score in scores if score > 1 and not self.good.is_false_alarm(n))
+        return sorted(odd, key=lambda pair: -pair[1])
+
+    @property
+    def _unpicked(self) -> np.ndarray:
+        """The rows that are a fair sample. False alarms were picked for their high scores."""
+        rows = np.array([not self.good.is_false_alarm(number) for number in self.good.numbers])
+        return rows if rows.sum() >= 2 else np.ones_like(rows)
 
     @property
     def _by_map(self) -> list[Fit]:
@@ -109,5 +118,6 @@ def _fit(good: TrainingSet, method: str, progress: Progress) -> list[Fit]:
     return [fit for fit in fits if fit is not None]
 
 
-def _share(fit: Fit) -> float:
-    return _SUPPORTING_SHARE if fit.supporting and is_on("supporting") else 1.0
+def _shares(fit: Fit) -> tuple[float, ...]:
+    share = _SUPPORTING_SHARE if fit.supporting and is_on("supporting") else 1.0
+    return fit.shares or (share,) * fit.peaks.shape[1]

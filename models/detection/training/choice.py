@@ -15,7 +15,9 @@ from .calibration import Calibration, calibrate
 from .self_test import TestDefect, found_share, self_test
 from .training_set import TrainingSet
 
-_NOTHING_TO_GAIN = 0.97
+_NEARLY_ALL, _WITH_EASE = 0.9, 2.5
+"""A slower method is tried unless that share of the test defects score this much. On a real
+capsule, sparse just found 93% of them, and passed half of the real defects."""
 _CLEAR_LEAD = 0.15
 """Test defects are plainer than real ones, which flatters the quicker method."""
 _NEEDS_STRONGER = 0.6
@@ -52,7 +54,7 @@ def choose(
 
     best, network = None, good.network
     for at, name in enumerate(names):
-        if best and best.found >= _NOTHING_TO_GAIN:
+        if best and found_share(best.defects, _WITH_EASE) >= _NEARLY_ALL:
             reasons.append(f"The slower {name} is not needed.")
             break
         good.network = None

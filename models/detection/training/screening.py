@@ -69,7 +69,8 @@ def _distinct(good: TrainingSet) -> list[int]:
         if unaligned and kept:
             closest = int(np.argmin(alike[at, kept]))
             gaps[closest] = min(gaps[closest], _once_shifted(details[at], details[kept[closest]]))
-        if not (gaps < np.minimum(near[at], near[kept])).any():
+        is_repeat = (gaps < np.minimum(near[at], near[kept])).any()
+        if good.is_false_alarm(good.numbers[at]) or not is_repeat:
             kept.append(at)
     return [good.numbers[at] for at in kept]
 

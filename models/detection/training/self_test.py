@@ -48,8 +48,8 @@ def self_test(good: TrainingSet, model: Model) -> list[TestDefect]:
     return defects
 
 
-def found_share(defects: Sequence[TestDefect]) -> float:
-    return sum(defect.heat >= 1 for defect in defects) / max(len(defects), 1)
+def found_share(defects: Sequence[TestDefect], least_heat: float = 1.0) -> float:
+    return sum(defect.heat >= least_heat for defect in defects) / max(len(defects), 1)
 
 
 def counted(defects: Sequence[TestDefect]) -> tuple[SelfTestCount, ...]:

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from ...errors import UsageError
+from ...imaging.decoding import LazyImages
 from ..model import Model
 from ..network import Network
 from ..options import Options
-from ..records import TrainingReport
+from ..records import LabelledDefect, TrainingReport
 from ..scorers.pixel.residual_scorer import stack_atoms
 from ..scorers.protocol import Progress, within
 from .choice import choose
@@ -17,6 +18,7 @@ from .fitness import assess, describe_part
 from .picture import draw_self_test
 from .screening import screen
 from .self_test import counted, measure_sensitivity
+from .teaching import teach
 from .tolerance import measure_tolerance
 from .training_set import TrainingSet
 
@@ -28,17 +30,29 @@ def train(
     roi: np.ndarray | None,
     usual_pose: np.ndarray | None,
     network: Network | None,
+    defects: Sequence[LabelledDefect],
+    false_alarms: Sequence[np.ndarray],
     progress: Progress,
 ) -> Model:
     if not len(images):
         raise UsageError("training needs at least one good image, and has none")
     roi = None if roi is None else np.asarray(roi) != 0
-    every = TrainingSet(images, names, options, roi, usual_pose, within(progress, 0, 0.2))
+    count = len(images)
+    photos = LazyImages(
+        lambda n: images[n] if n < count else false_alarms[n - count], count + len(false_alarms)
+    )
+    names = [*names, *(f"false alarm {number + 1}" for number in range(len(false_alarms)))]
+    reading = within(progress, 0, 0.2)
+    every = TrainingSet(photos, names, options, roi, usual_pose, reading, len(false_alarms))
     screening = screen(every)
     usable = every.using(screening.usable, network=network)
-    best, reason = choose(usable, screening.frame_limits, within(progress, 0.2, 0.85))
+    best, reason = choose(usable, screening.frame_limits, within(progress, 0.2, 0.75))
     calibration, model, good = best.calibration, best.model, best.calibration.good
     good.memo.clear()
+    teaching = None
+    if len(defects):
+        calibration, teaching = teach(calibration, model, defects, within(progress, 0.75, 0.85))
+        model = replace(model, scorers=calibration.scorers)
 
     progress(0.85, "measuring what it can see")
     sensitivity = measure_sensitivity(good, model)
@@ -56,7 +70,7 @@ def train(
     fitness, findings = assess(good, screening, calibration.outliers, best.defects)
     repeats = f"{screening.repeats} of the images all but repeat another, and were not used"
     report = TrainingReport(
-        images=len(images),
+        images=len(photos),
         distinct_images=len({summary.photo for summary in summaries}),
         atoms=len(owners),
         outliers=(*screening.faulty, *calibration.outliers),
@@ -72,6 +86,7 @@ def train(
         self_test=counted(best.defects),
         findings=findings,
         tolerance=measure_tolerance(good, model, calibration.scores),
+        teaching=teaching,
         part=describe_part(good),
     )
     digests = tuple(summary.digest for summary in good.summaries)

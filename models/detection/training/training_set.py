@@ -61,7 +61,10 @@ class TrainingSet:
         roi: np.ndarray | None,
         usual_pose: np.ndarray | None,
         progress: Progress,
+        false_alarms: int = 0,
     ) -> None:
+        """The last `false_alarms` photos are good parts that an earlier recipe rejected."""
+        self._first_alarm, self._alarms = len(photos) - false_alarms, set[int]()
         self._photos, self.names, self.options = photos, names, options
         self.network: Network | None = None
         self.memo: dict[Any, Any] = {}
@@ -79,6 +82,9 @@ class TrainingSet:
         other = copy.copy(self)
         other.numbers, other.network = list(numbers), network or self.network
         return other
+
+    def is_false_alarm(self, number: int) -> bool:
+        return self.summaries[number].photo in self._alarms
 
     def pixels(self, number: int) -> np.ndarray:
         """The image in the recipe's format, before it is prepared."""
@@ -100,8 +106,10 @@ class TrainingSet:
     def covering(self, count: int) -> list[int]:
         if len(self.numbers) <= count:
             return self.numbers
-        # Half are taken as they come: gaps alone would collect only the oddest images.
-        apart, chosen = self.distances(), list(range(max(count // 2, 1)))
+        # Half are taken as they come, false alarms first: gaps would collect only odd images.
+        alarms = [self.is_false_alarm(number) for number in self.numbers]
+        chosen = np.argsort(np.logical_not(alarms), kind="stable")[: max(count // 2, 1)].tolist()
+        apart = self.distances()
         while len(chosen) < count:
             gaps = np.sort(apart[:, chosen], axis=1)[:, min(_COVER, len(chosen)) - 1]
             gaps[chosen] = -1
@@ -134,6 +142,8 @@ class TrainingSet:
             progress(0.4 * index / len(self._photos), "reading images")
             photo = self._photo(index)
             first = firsts.setdefault(hashlib.sha256(photo.data).digest(), index)
+            if index >= self._first_alarm:
+                self._alarms.add(first)
             if first == index and (room := room - photo.nbytes) >= 0:
                 self._kept_photos[index] = photo
         return [firsts[key] for key in sorted(firsts)]

@@ -47,17 +47,27 @@ class CellClassifier:
     bias: float
 
     @classmethod
-    def fit(cls, rows: np.ndarray, defective: np.ndarray) -> "CellClassifier":
+    def fit(
+        cls, rows: np.ndarray, defective: np.ndarray, regularisation: float = _REGULARISATION
+    ) -> "CellClassifier":
         """From `rows_at` of good and defective cells."""
         from sklearn.linear_model import LogisticRegression
 
         mean, deviation = rows.mean(axis=0), rows.std(axis=0) + np.float32(1e-6)
         model = LogisticRegression(
-            C=_REGULARISATION, class_weight="balanced", solver="newton-cholesky", tol=1e-3
+            C=regularisation, class_weight="balanced", solver="newton-cholesky", tol=1e-3
         )
         model.fit(((rows - mean) / deviation).astype(np.float64), defective)
         weights = (model.coef_[0] / deviation).astype(np.float32)
         return cls(weights, float(np.ravel(model.intercept_)[0] - mean @ weights))
+
+    @classmethod
+    def mean(cls, fits: "Sequence[CellClassifier]") -> "CellClassifier":
+        weights = np.mean([fit.weights for fit in fits], axis=0)
+        return cls(weights, float(np.mean([fit.bias for fit in fits])))
+
+    def rescaled(self, zero: float, scale: float) -> "CellClassifier":
+        return CellClassifier(self.weights * np.float32(scale), (self.bias - zero) * scale)
 
     def odds(self, levels: Sequence[Coded]) -> np.ndarray:
         """The log odds of a defect, on the first level's grid."""

@@ -52,9 +52,9 @@ class PatchFitter:
             Level(Codebook.fit([self._features[n][at] for n in owners], owners, reach), *form)
             for at, form in enumerate(forms)
         ]
-        self._coded: dict[int, list[Coded]] = {n: [] for n in good.numbers}
+        self.coded: dict[int, list[Coded]] = {n: [] for n in good.numbers}
         self._whitenings: dict[int, list[np.ndarray]] = {n: [] for n in good.numbers}
-        self.taught_with: list[list[Coded]] = []
+        self.simulated: list[list[Coded]] = []
         """A few of the images with simulated defects."""
         grid = self._features[owners[0]][0].shape[:2]
         self.trusts = [self._memos[0]["trust", n] for n in good.numbers]
@@ -77,8 +77,8 @@ class PatchFitter:
             whitening, others = whitenings(residuals)
             for number, left, own in zip(numbers, residuals, others, strict=True):
                 self._whitenings[number].append(own)
-                self._coded[number].append(Coded.of(self._features[number][at], left, own))
-            errors = [level.smoothed(self._coded[number][at]) for number in numbers]
+                self.coded[number].append(Coded.of(self._features[number][at], left, own))
+            errors = [level.smoothed(self.coded[number][at]) for number in numbers]
             moments = Moments(errors[0].shape)
             for error in errors:
                 moments.add(error)
@@ -91,7 +91,7 @@ class PatchFitter:
         scale = 1 / self._usual_peak(total)
         return tuple(replace(each, weight=each.weight * scale) for each in levels), total * scale
 
-    def teach(
+    def classify(
         self, errors: np.ndarray, progress: Progress
     ) -> tuple[CellClassifier, np.ndarray] | None:
         """The classifier, and each good image's odds by one that was not fitted on it."""
@@ -115,14 +115,14 @@ class PatchFitter:
                     memo["mask", at] = shrink(mask.astype(np.float32), self.attention.shape)
             cells = np.flatnonzero((self._memos[0]["mask", at] > _DEFECTIVE_SHARE) * self.attention)
             coded = self._code(self._joined(("painted", at)), number)
-            if len(self.taught_with) < _KEPT_EXAMPLES:
-                self.taught_with.append(coded)
+            if len(self.simulated) < _KEPT_EXAMPLES:
+                self.simulated.append(coded)
             add(coded, rng.permutation(cells)[:_DEFECTIVE_CELLS], number, True)
         count = min(_GOOD_CELLS // len(folds) + 1, len(inspected))
         for number, error in zip(good.numbers, errors, strict=True):
             worst = inspected[np.argsort(-error.ravel()[inspected], kind="stable")[: count // 3]]
             add(
-                self._coded[number],
+                self.coded[number],
                 np.r_[worst, rng.choice(inspected, count - len(worst))],
                 number,
                 False,
@@ -132,12 +132,10 @@ class PatchFitter:
         if len(set(fold[defective > 0])) < FOLDS:
             return None
         fits = [CellClassifier.fit(inputs[fold != k], defective[fold != k]) for k in range(FOLDS)]
-        odds = np.array([fits[folds[n]].odds(self._coded[n]) for n in good.numbers])
+        odds = np.array([fits[folds[n]].odds(self.coded[n]) for n in good.numbers])
         middle = float(np.median(odds[:, self.attention >= 0.5]))
         scale = _CLASSIFIER_WEIGHT / self._usual_peak(odds - middle)
-        weights = np.mean([fit.weights for fit in fits], axis=0) * np.float32(scale)
-        bias = (float(np.mean([fit.bias for fit in fits])) - middle) * scale
-        return CellClassifier(weights, bias), (odds - middle) * scale
+        return CellClassifier.mean(fits).rescaled(middle, scale), (odds - middle) * scale
 
     def _describe(
         self, backbone: Backbone, shape: tuple[int, int], memo: dict, progress: Progress

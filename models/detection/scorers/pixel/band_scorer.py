@@ -59,7 +59,8 @@ class BandScorer(ResidualScorer):
         shapes = [band.shape for band in kept[good.numbers[0]]]
         noise = _LEAST_SPREAD * max(form.count_in_levels, _FINEST_STEP)
         least = [noise**2 + _slip_variance(dictionary.fine, form.white, each) for each in shapes]
-        weights = [good.preprocessor.weights(shape) for shape in shapes]
+        # On a plain backdrop the spread is so small that lint would outscore any defect.
+        weights = [np.square(good.preprocessor.weights(shape)) for shape in shapes]
 
         def spread(band: int, without: np.ndarray | None = None) -> Spread:
             return Spread(sums[band].about_zero(least[band], without).scale * weights[band])
