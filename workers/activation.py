@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from ..models.detection.records import Verdict
+from ..models.detection.records import Fitness, Verdict
 from ..models.errors import ImageError
 from ..models.store import recipes
 from ..models.store.errors import ConflictError, DamagedFileError, NotFoundError
@@ -17,6 +17,7 @@ from .service import Service
 
 CHECKED_DEFECTS = 300
 """The most recently reviewed ones, since someone waits for the answer."""
+UNFIT = "it is unfit for use"
 _NAMED = 10
 
 
@@ -27,22 +28,32 @@ class EscapesError(ConflictError):
 
 
 def activate(
-    service: Service, recipe: str, number: int, *, note: str, allow_escapes: bool = False
+    service: Service,
+    recipe: str,
+    number: int,
+    *,
+    note: str,
+    allow_escapes: bool = False,
+    expected: int | None = None,
 ) -> Version:
+    """`expected` is the number of the version that it is meant to replace, or 0 for none."""
     version = service.database.query(recipes.get_version, recipe, number)
-    _require_sound(service, version)
-    if not allow_escapes:
-        refuse_escapes(service, recipe, version.contents, f"version {number}")
-    return service.database.commit(recipes.activate_version, recipe, number, note=note)
+    _require_usable(service, version, allow_escapes, expected)
+    how = {"note": note, "expected": expected}
+    return service.database.commit(recipes.activate_version, recipe, number, **how)
 
 
-def roll_back(service: Service, recipe: str, *, note: str, allow_escapes: bool = False) -> Version:
-    earlier = service.database.query(recipes.earlier_version, recipe)
-    if earlier is not None:
-        _require_sound(service, earlier)
-        if not allow_escapes:
-            refuse_escapes(service, recipe, earlier.contents, f"version {earlier.number}")
-    return service.database.commit(recipes.roll_back, recipe, note=note)
+def roll_back(
+    service: Service,
+    recipe: str,
+    *,
+    note: str,
+    allow_escapes: bool = False,
+    expected: int | None = None,
+) -> Version:
+    if earlier := service.database.query(recipes.earlier_version, recipe):
+        _require_usable(service, earlier, allow_escapes, expected)
+    return service.database.commit(recipes.roll_back, recipe, note=note, expected=expected)
 
 
 def refuse_escapes(service: Service, recipe: str, contents: Contents, subject: str) -> None:
@@ -57,17 +68,30 @@ def refuse_escapes(service: Service, recipe: str, contents: Contents, subject: s
         )
 
 
+def is_newly_unfit(service: Service, recipe: str, contents: Contents) -> bool:
+    """Whether they are unfit, and nobody has chosen to use an unfit version of this recipe."""
+    active = service.database.query(recipes.active_version, recipe)
+    return contents.fitness == Fitness.UNFIT != (active and active.contents.fitness)
+
+
 def objection(service: Service, recipe: str, contents: Contents) -> str | None:
     """Why these contents must not replace the active version unasked. It inspects images."""
+    if is_newly_unfit(service, recipe, contents):
+        return UNFIT
     found = _new_escapes(service, recipe, contents)
     return found and _worded(*found)
 
 
-def _require_sound(service: Service, version: Version) -> None:
-    """So that a line never switches to a version that cannot inspect."""
+def _require_usable(
+    service: Service, version: Version, allow_escapes: bool, expected: int | None
+) -> None:
+    """So that a line never switches to a version that cannot inspect, or that lets more pass."""
+    service.database.query(recipes.require_active, version.recipe, expected)
     version.require_model()
     for key in filter(None, (version.contents.detector_key, version.contents.types_key)):
         service.storage.local_file(key)
+    if not allow_escapes:
+        refuse_escapes(service, version.recipe, version.contents, f"version {version.number}")
 
 
 def _new_escapes(service: Service, recipe: str, contents: Contents) -> tuple[int, list[int]] | None:

@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from ...models.detection.options import Options
 from ...models.errors import UsageError
 from ...models.imaging.simulator import SimulatedPart, write_dataset
 from ...models.store.access.tokens import FIRST_SIGN_IN_HOURS, Role, create_token
@@ -74,7 +73,7 @@ def _learn(service: Service, part: SimulatedPart, images: Path) -> None:
     note(f"Photographing a simulated part at {part.shape[1]}×{part.shape[0]} into {images}")
     write_dataset(images, shape=part.shape, train=30, good=6, per_type=16)
     # This method needs no download, so the demo works offline.
-    options = Options.of("sparse")
+    options = {"method": "sparse"}
     print_version(train_recipe(service, RECIPE, [images / "train/good"], options, note=_NOTE))
     say()
     labelled = hand_in_dataset(service, images)

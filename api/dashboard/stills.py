@@ -11,8 +11,9 @@ from ...models.store.errors import NotFoundError
 from ...models.store.files.storage import StoredFile
 from ...models.store.learning.samples import get_sample
 from ...models.store.recipes import Version, get_version, training_images
-from ...workers.examination import inspecting_version, load_image
-from ...workers.jobs.training import prepare_retraining
+from ...workers.examination import load_image
+from ...workers.jobs.region_of_interest import covers_the_frame
+from ...workers.jobs.training import prepare_training
 from ...workers.pictures.inspections import Picture
 from ..http.access import ADMIN, OPERATOR
 from ..http.answers import Json
@@ -78,13 +79,24 @@ async def train_in_region(
     query: Annotated[NewVersion, Query()],
 ) -> Json:
     """Train again on a version's own images, options and weights, within the uploaded mask."""
-    chosen = await here.run(inspecting_version, here.service, recipe, version)
 
     def store(files: Sequence[UploadedFile]) -> Submit:
         if len(files) != 1:
             raise UsageError("send the mask of the region, as one file")
-        roi, note = store_one(here, files[0]), f"version {version} trained again, in a drawn region"
-        return prepare_retraining(here.service, chosen, roi=roi, activate=query.activate, note=note)
+        roi = store_one(here, files[0])
+        where = "on the whole frame" if covers_the_frame(here.service, roi) else "in a drawn region"
+        return prepare_training(
+            here.service,
+            recipe,
+            [],
+            {},
+            version=version,
+            roi=roi,
+            download=False,
+            activate=query.activate,
+            expected=query.expected_version,
+            note=f"version {version} trained again, {where}",
+        )
 
     return await start.on_upload(query, store)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -19,7 +20,7 @@ from ...models.tuning.options import HELP, TuningOptions
 from ...workers.examination import inspecting_version
 from ...workers.ingest.datasets import StoredDataset, store_dataset
 from ...workers.jobs.evaluation import submit_evaluation
-from ...workers.jobs.training import prepare_training
+from ...workers.jobs.training import prepare_training, require_free_name
 from ...workers.jobs.tuning.run import submit_tuning
 from ...workers.pictures.inspections import Picture
 from .access import ADMIN, OPERATOR
@@ -28,7 +29,7 @@ from .context import Context, Here
 from .folders import FOLDER, store_one, unpacked, without_folder
 from .jobs import STARTS_A_JOB
 from .pictures import picture_response
-from .queries import NewVersion, OnVersion, RecipeName, RecordId, parameters_of
+from .queries import NewVersion, Number, OnVersion, RecipeName, RecordId, parameters_of
 from .starting import Start, Submit
 from .uploads import UploadedFile, upload_body
 
@@ -42,7 +43,13 @@ _DATASET = upload_body(
 
 
 class Training(parameters_of(Options, NewVersion)):
-    """The options of `sparsight train`."""
+    """The options of `sparsight train`. Those left out are inherited."""
+
+    version: Number | None = Field(None, description="Inherit from this, not the active one.")
+    fresh: bool = Field(False, description="Inherit no option, region of interest or moved limit.")
+    whole_frame: bool = Field(False, description="Drop the region of interest.")
+    stored_images: bool = Field(False, description="Train on the recipe's own images: send none.")
+    create: bool = Field(False, description="Refuse if the name is taken, or is being trained.")
 
 
 class Tuning(parameters_of(TuningOptions, OnVersion, HELP)):
@@ -61,7 +68,8 @@ class Evaluation(OnVersion):
         raw="application/zip",
         files="Images, or zip files of them.",
         roi="Optional: one image that is bright where defects count.",
-        weights="Optional: the `.safetensors` file of a timm network, for `deep` and `auto`.",
+        usual_pose="Optional: the photo that `roi` was drawn on.",
+        weights="Optional: an `.onnx` file or a timm `.safetensors` file, for `deep` and `auto`.",
     ),
     **STARTS_A_JOB,
 )
@@ -70,27 +78,32 @@ async def train(
 ) -> Json:
     """Role `admin`. Learn a part as a new version, creating the recipe if need be."""
     checked_name(recipe, "the recipe's name")
-    options = Options.of(**query.given(Options))
 
     def store(files: Sequence[UploadedFile]) -> Submit:
-        roi, weights = (_only(files, field) for field in ("roi", "weights"))
+        if query.create:
+            here.service.database.query(require_free_name, recipe)
+        roi, pose, weights = (_only(files, field) for field in ("roi", "usual_pose", "weights"))
+        images = [file for file in files if file not in (roi, pose, weights)]
+        if images and query.stored_images:
+            raise UsageError("send images or give stored_images=true, not both")
         with (
-            unpacked(here, [file for file in files if file not in (roi, weights)]) as folder,
+            nullcontext() if query.stored_images else unpacked(here, images) as folder,
             unpacked(here, [weights]) if weights else nullcontext() as beside,
         ):
-            if not find_images([folder]):
+            if folder and not find_images([folder]):
                 raise UsageError("the upload holds no file with an image's name, such as part.png")
             return prepare_training(
                 here.service,
                 recipe,
-                [folder],
-                options,
+                [folder] if folder else [],
+                query.given(Options),
                 roi=roi and store_one(here, roi),
-                weights=beside and str(next(beside.glob("*.safetensors"), beside)),
+                usual_pose=pose and store_one(here, pose),
+                weights=beside and str(_weights_in(beside)),
                 download=False,  # no request makes the server call an address
-                activate=query.activate,
-                note=query.note,
-                shown=partial(without_folder, folder),
+                expected=query.expected_version,
+                shown=partial(without_folder, folder) if folder else str,
+                **query.model_dump(include={"version", "fresh", "whole_frame", "activate", "note"}),
             )
 
     return await start.on_upload(query, store)
@@ -154,6 +167,11 @@ def evaluation_sheet(here: Here, id: RecordId) -> Response:
     if (key := job.result["sheet_key"]) is None:
         raise NotFoundError(f"evaluation {id} drew no sheet")
     return picture_response(Picture(here.service.storage.get(key)))
+
+
+def _weights_in(folder: Path) -> Path:
+    files = (each for each in folder.iterdir() if each.suffix.lower() in (".safetensors", ".onnx"))
+    return next(files, folder)
 
 
 def _only(files: Sequence[UploadedFile], field: str) -> UploadedFile | None:

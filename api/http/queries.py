@@ -95,7 +95,17 @@ class OnVersion(Waiting):
     version: Number | None = Field(None, description="By default the active one.")
 
 
-class NewVersion(Waiting):
+class Replacing(Parameters):
+    expected_version: int | None = Field(
+        None,
+        ge=0,
+        le=2**31 - 1,
+        description="The active version that this is meant to replace, or 0 for none. If another "
+        "is active, the answer is 409 and nothing changes.",
+    )
+
+
+class NewVersion(Waiting, Replacing):
     activate: bool = Field(True, description="Use the new version from then on.")
     note: Name | None = None
 

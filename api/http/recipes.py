@@ -22,7 +22,7 @@ from . import answers
 from .access import ADMIN, OPERATOR
 from .answers import Json, binary
 from .context import Here
-from .queries import Name, Parameters, RecipeName, VersionNumber
+from .queries import Name, Parameters, RecipeName, Replacing, VersionNumber
 from .uploads import receive_dataset, upload_body
 
 router = APIRouter(prefix="/recipes", tags=["Recipes"])
@@ -41,10 +41,14 @@ class NewName(Parameters):
     name: Name
 
 
-class Consent(Parameters):
+class Consent(Replacing):
     allow_escapes: bool = Field(
         False, description="Even if it passes confirmed defects that the active version does not."
     )
+
+    @property
+    def terms(self) -> dict[str, Any]:
+        return {"allow_escapes": self.allow_escapes, "expected": self.expected_version}
 
 
 Consenting = Annotated[Consent, Query()]
@@ -101,14 +105,14 @@ def activate(
     here: Here, recipe: RecipeName, version: VersionNumber, token: Admin, query: Consenting
 ) -> Json:
     """Role `admin`. Images accepted from now on are judged by this version."""
-    how = {"note": f"activated by {token.name}", **query.model_dump()}
+    how = {"note": f"activated by {token.name}", **query.terms}
     return Json(activation.activate(here.service, recipe, version, **how).to_json())
 
 
 @router.post("/{recipe}/rollback", response_model=answers.Version)
 def roll_back(here: Here, recipe: RecipeName, token: Admin, query: Consenting) -> Json:
     """Role `admin`. Undo the latest activation."""
-    how = {"note": f"rolled back by {token.name}", **query.model_dump()}
+    how = {"note": f"rolled back by {token.name}", **query.terms}
     return Json(activation.roll_back(here.service, recipe, **how).to_json())
 
 
@@ -118,16 +122,19 @@ def roll_back(here: Here, recipe: RecipeName, token: Admin, query: Consenting) -
 def change_limit(
     here: Here, recipe: RecipeName, version: VersionNumber, body: Limit, query: Consenting
 ) -> Json:
-    """Role `admin`. A new version that differs from this one in its limit alone."""
+    """Role `admin`. A new version that differs from this one in its limit alone.
+
+    If the limit is there already, no version is made, and the answer is 200.
+    """
     moved = move_limit(
         here.service,
         recipe,
         body.limit_scale,
         version=version,
         activate=body.activate,
-        allow_escapes=query.allow_escapes,
+        **query.terms,
     )
-    return Json(moved.to_json(), 201)
+    return Json(moved.to_json(), 200 if moved.number == version else 201)
 
 
 @router.get(

@@ -35,6 +35,11 @@ class Contents:
     report: dict[str, Any] | None = None
     """The fields of its `TrainingReport`."""
 
+    @property
+    def fitness(self) -> str | None:
+        """A `Fitness`. None if it has no detector, or one from before the self-test."""
+        return (self.report or {}).get("fitness")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Version:
@@ -70,6 +75,7 @@ class Version:
             "note": self.note,
             "created_at": self.created_at.isoformat(),
             "method": contents.options and contents.options["method"],
+            "fitness": contents.fitness,
             "width": contents.width,
             "height": contents.height,
             "limit_scale": contents.limit_scale,
@@ -117,15 +123,39 @@ def list_recipes(connection: sa.Connection, *, deleted: bool = False) -> list[Re
     return [Recipe(**row._mapping) for row in rows]
 
 
-def get_recipe(connection: sa.Connection, name: str) -> Recipe:
+def find_recipe(connection: sa.Connection, name: str) -> Recipe | None:
     row = connection.execute(sa.select(recipes).where(recipes.c.name == canonical(name))).first()
-    if row is None:
+    return None if row is None else Recipe(**row._mapping)
+
+
+def get_recipe(connection: sa.Connection, name: str) -> Recipe:
+    if (found := find_recipe(connection, name)) is None:
         known = [repr(recipe.name) for recipe in list_recipes(connection)]
         hint = "train one with `sparsight train`"
         if known:
             hint = f"known: {', '.join(known[:8])}{', …' if len(known) > 8 else ''}"
         raise NotFoundError(f"there is no recipe {name!r} ({hint})")
-    return Recipe(**row._mapping)
+    return found
+
+
+def active_number(connection: sa.Connection, name: str) -> int:
+    """0 if the recipe is unknown or has no active version."""
+    recipe = find_recipe(connection, name)
+    return (recipe and recipe.active_number) or 0
+
+
+def require_active(connection: sa.Connection, name: str, expected: int | None) -> None:
+    """Refuse a change that was meant to replace another version than the active one.
+
+    0 expects none to be active, and None expects nothing. To rule out a race, hold the lock.
+    """
+    if expected is not None and (active := active_number(connection, name)) != expected:
+        now, then = (f"version {n}" if n else "no version" for n in (active, expected))
+        raise ConflictError(
+            f"nothing was changed: {now} of {name!r} is active now, and this was asked for when "
+            f"{then} was. Look at the recipe's versions again first",
+            active_version=active or None,
+        )
 
 
 def active_version(connection: sa.Connection, name: str) -> Version | None:
@@ -177,8 +207,12 @@ def add_version(
     examples: Sequence[Example] | None = None,
     parent: Version | None = None,
     activate: bool = False,
+    expected: int | None = None,
 ) -> Version:
-    """Store the next version. Without `images` or `examples` it keeps those of its parent."""
+    """Store the next version. Without `images` or `examples` it keeps those of its parent.
+
+    `expected` is as for `require_active`, and counts if it is to be activated.
+    """
     if parent is not None and contents.detector_key is None:
         parent.require_model()
     # The upsert locks the recipe's row, so versions that finish together get distinct numbers.
@@ -208,26 +242,35 @@ def add_version(
         examples = examples_of(connection, parent.id) if parent else ()
     add_examples(connection, version_id, examples)
     if activate:
-        return activate_version(connection, name, number, note=note)
+        return activate_version(connection, name, number, note=note, expected=expected)
     return version_by_id(connection, version_id)
 
 
 def activate_version(
-    connection: sa.Connection, name: str, number: int, *, note: str = "activated"
+    connection: sa.Connection,
+    name: str,
+    number: int,
+    *,
+    note: str = "activated",
+    expected: int | None = None,
 ) -> Version:
     """Use this version for images accepted from now on."""
     version = get_version(connection, name, number)
     current = _lock_current_activation(connection, version.recipe_id)
+    require_active(connection, name, expected)
     version_by_id(connection, version.id).require_model()
     if current is None or current.number != number:
         _record(connection, version.recipe_id, number, current.id if current else None, note)
     return version_by_id(connection, version.id)
 
 
-def roll_back(connection: sa.Connection, name: str, *, note: str = "rolled back") -> Version:
+def roll_back(
+    connection: sa.Connection, name: str, *, note: str = "rolled back", expected: int | None = None
+) -> Version:
     """Undo the latest activation that has not been undone yet."""
     recipe = get_recipe(connection, name)
     current = _lock_current_activation(connection, recipe.id)
+    require_active(connection, name, expected)
     if current is None or current.returns_to_id is None:
         raise UsageError(f"recipe {name!r} had no earlier active version to roll back to")
     earlier = connection.execute(

@@ -1,7 +1,7 @@
 """Training: good images in, a new version of the recipe out."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,28 +10,42 @@ from sqlalchemy import Connection
 
 from ...models.detection.methods import METHODS
 from ...models.detection.options import Options
+from ...models.detection.records import Fitness
 from ...models.errors import UsageError
 from ...models.imaging.datasets.folders import require_only_good
+from ...models.store.errors import ConflictError
 from ...models.store.files.storage import StoredFile
-from ...models.store.jobs.records import NewJob
-from ...models.store.names import checked_name
+from ...models.store.jobs.records import OPEN, NewJob, list_jobs
+from ...models.store.names import canonical, checked_name
 from ...models.store.recipes import (
     Contents,
     Version,
+    activate_version,
+    active_number,
     active_version,
     add_version,
-    list_versions,
+    find_recipe,
+    get_version,
+    require_active,
     training_images,
 )
-from ..activation import objection
+from ..activation import UNFIT, objection
 from ..examination import load_image
 from ..ingest.files import images_under, store_files
 from ..queue.attempt import Attempt
 from ..queue.kinds import Done, Kind, Queue
 from ..service import Service
+from .inheritance import (
+    changes,
+    inherited_limit,
+    inherited_network,
+    inherited_options,
+    source_version,
+)
 from .read_ahead import reading_ahead
+from .region_of_interest import covers_the_frame, inherited_pose, region_mask, region_of
 from .training_memory import room_to_train
-from .types.refit import keep_types
+from .types.refit import KeptTypes, keep_types
 
 if TYPE_CHECKING:
     from ...models.detection.detector import Detector
@@ -45,12 +59,17 @@ def prepare_training(
     service: Service,
     recipe: str,
     paths: Sequence[Path],
-    options: Options,
+    given: Mapping[str, Any],
     *,
+    version: int | None = None,
+    fresh: bool = False,
     roi: StoredFile | None = None,
+    whole_frame: bool = False,
+    usual_pose: StoredFile | None = None,
     weights: str | None = None,
     download: bool = True,
     activate: bool = True,
+    expected: int | None = None,
     note: str | None = None,
     progress: Callable[[float], object] | None = None,
     shown: Callable[[str], str] = str,
@@ -58,33 +77,54 @@ def prepare_training(
     """Check and store all that a training needs, and return the quick call that queues it.
 
     Args:
-        paths: folders or files of good parts.
+        paths: folders or files of good parts. With none, the stored images are used again.
+        given: fields of `Options`. Like all else that is not given, the others are inherited.
+        version: the one to inherit from, as for `source_version`.
+        fresh: inherit no option, region of interest or moved limit.
+        whole_frame: inherit no region of interest.
+        usual_pose: the photo that `roi` was drawn on.
         weights: as for `Network.fetch`; by default the recipe's own.
         download: fetch the default weights on this host if the method cannot do without them,
             since workers may be offline. Otherwise that is left to the worker.
+        expected: the version that it is meant to replace, as for `require_active`.
         shown: rewrites names, as to leave out the folder of an unpacked upload.
     """
     checked_name(recipe, "the recipe's name")
-    found = images_under(paths)
+    if roi and whole_frame:
+        raise UsageError("give a region of interest or ask for the whole frame, not both")
+    if usual_pose and not roi:
+        raise UsageError("the usual pose is the photo that a mask was drawn on: give the mask too")
+    with service.database.read() as connection:
+        replaces = active_number(connection, recipe) if expected is None else expected
+        require_active(connection, recipe, expected if activate else None)
+        source = source_version(connection, recipe, version)
+        images = [] if paths else _stored_images(connection, recipe, source)
+    before = source.contents if source and not fresh else Contents()
+    options = inherited_options(before, given)
+    found = images_under(paths) if paths else []
     require_only_good(*paths)
-    network_key = _store_network(service, recipe, options.method, weights, download)
-    stored = store_files(service, found, progress)
-    # A mask that is kept beside the images is not one of them.
-    images = [StoredFile(shown(f.name), f.key) for f in stored if roi is None or f.key != roi.key]
-    how = {"roi": roi, "network_key": network_key, "activate": activate, "note": note}
-    return partial(submit_training, service, recipe, images, options, **how)
-
-
-def prepare_retraining(
-    service: Service, version: Version, *, roi: StoredFile, activate: bool = True, note: str
-) -> Callable[[], int]:
-    """`prepare_training` with a version's own images, options and weights."""
-    images = service.database.query(training_images, version.id)
-    network = service.loader.detector(version).network
-    network_key = network and service.storage.put_saved(network.save)
-    options = Options.of(**version.contents.options or {})
-    how = {"roi": roi, "network_key": network_key, "activate": activate, "note": note}
-    return partial(submit_training, service, version.recipe, images, options, **how)
+    network_key = _store_network(service, source, options.method, weights, download)
+    if paths:
+        # A mask that is kept beside the images is not one of them.
+        stored = (f for f in store_files(service, found, progress) if not roi or f.key != roi.key)
+        images = [StoredFile(shown(file.name), file.key) for file in stored]
+    elif source and not note:
+        note = f"trained again on the {len(images)} images of version {source.number}"
+    return partial(
+        submit_training,
+        service,
+        recipe,
+        images,
+        options,
+        source=source,
+        roi=roi or (None if whole_frame else region_of(before)),
+        usual_pose=usual_pose,
+        limit_scale=inherited_limit(before, options),
+        network_key=network_key,
+        activate=activate,
+        replaces=replaces,
+        note=note,
+    )
 
 
 def submit_training(
@@ -93,25 +133,47 @@ def submit_training(
     images: Sequence[StoredFile],
     options: Options,
     *,
+    source: Version | None = None,
     roi: StoredFile | None = None,
+    usual_pose: StoredFile | None = None,
+    limit_scale: float = 1.0,
     network_key: str | None = None,
     activate: bool = True,
+    replaces: int | None = None,
     note: str | None = None,
 ) -> int:
-    """Queue a training. Its result is the new version's `to_json()`, with a `types_note`,
-    and with the `objection` if one kept it from being activated."""
+    """Queue a training. It may replace only the version `replaces`: by default today's active one.
+
+    Its result is the new version's `to_json()`, with its `changes` and a `types_note`, and with
+    the `objection` if one kept it from being activated.
+    """
+    name = checked_name(recipe, "the recipe's name")
     payload = {
         "images": [image.to_json() for image in images],
+        "source": source and source.number,
         "roi": roi and roi.to_json(),
+        "usual_pose": usual_pose and usual_pose.to_json(),
+        "limit_scale": limit_scale,
         "network_key": network_key,
         "options": asdict(options),
         "activate": activate,
-        "note": note or f"trained on {len(images)} images",
+        "replaces": service.database.query(active_number, name) if replaces is None else replaces,
+        "note": note or f"trained on {len(images)} image{'s' * (len(images) != 1)}",
     }
-    files = [file.key for file in (*images, roi) if file is not None]
+    files = [file.key for file in (*images, roi, usual_pose) if file is not None]
     files += [network_key] if network_key else []
-    name = checked_name(recipe, "the recipe's name")
     return service.submit(NewJob("train", payload, recipe=name, files=files))
+
+
+def require_free_name(connection: Connection, recipe: str) -> None:
+    """Refuse to create a recipe that exists, or whose first training is under way."""
+    training = {
+        job.recipe for job in list_jobs(connection, kinds=["train"], states=OPEN, limit=None)
+    }
+    if find_recipe(connection, recipe) or canonical(recipe) in training:
+        raise ConflictError(
+            f"a recipe called {recipe!r} exists or is in training: choose another name"
+        )
 
 
 def train_detector(
@@ -122,12 +184,21 @@ def train_detector(
     roi: StoredFile | None,
     progress: Callable[[float, str], None],
     network: "Network | None" = None,
+    parent: Version | None = None,
+    usual_pose: StoredFile | None = None,
 ) -> "Detector":
-    """Train on stored images, decoding each only when it is needed."""
+    """Train on stored images, decoding each only when it is needed.
+
+    What was drawn on the part stays in its place: the usual pose is that of the photo
+    `usual_pose`, or else that of `parent`, the version that is trained again.
+    """
     from ...models.detection.detector import Detector
-    from ...models.imaging.datasets.labels import decode_mask
     from ...models.imaging.decoding import LazyImages
 
+    mask = roi and region_mask(service, roi, parent, images[0])
+    pose = load_image(service, usual_pose) if usual_pose else None
+    if pose is None and parent is not None:
+        pose = inherited_pose(service, parent, roi, images)
     with (
         room_to_train(service, images, Options.of(**options), progress),
         reading_ahead(
@@ -138,7 +209,8 @@ def train_detector(
     ):
         return Detector.train(
             LazyImages(read, len(images)),
-            roi=roi and decode_mask(service.storage.get(roi.key), name=roi.name),
+            roi=mask,
+            usual_pose=pose,
             names=[image.name for image in images],
             progress=progress,
             **{"network": network, **options},
@@ -162,11 +234,21 @@ def store_detector(
     }
 
 
+def _stored_images(connection: Connection, recipe: str, source: Version | None) -> list[StoredFile]:
+    if source is None:
+        raise UsageError(f"there is no recipe {recipe!r} to train again: give it good images")
+    if not (images := training_images(connection, source.id)):
+        raise UsageError(
+            f"version {source.number} of {recipe!r} holds no training images: give it good images"
+        )
+    return images
+
+
 def _store_network(
-    service: Service, recipe: str, method: str, weights: str | None, download: bool
+    service: Service, source: Version | None, method: str, weights: str | None, download: bool
 ) -> str | None:
     if weights is None:
-        if not download or not METHODS[method].needs_network or _deep_version(service, recipe):
+        if not download or not METHODS[method].needs_network or inherited_network(service, source):
             return None
     elif not METHODS[method].takes_network:
         raise UsageError(f"weights are for the methods deep and auto, not {method}")
@@ -175,64 +257,73 @@ def _store_network(
     return service.storage.put_saved(Network.fetch(weights or DEFAULT_WEIGHTS).save)
 
 
-def _deep_version(service: Service, recipe: str) -> Version | None:
-    """The active version if it holds weights, else the latest that does."""
-    with service.database.read() as connection:
-        active = active_version(connection, recipe)
-        versions = [active, *reversed(list_versions(connection, recipe))] if active else []
-    return next((each for each in versions if _holds_network(each)), None)
-
-
-def _holds_network(version: Version) -> bool:
-    options = version.contents.options
-    return options is not None and METHODS[options["method"]].needs_network
-
-
-def _network(service: Service, recipe: str, key: str | None) -> "Network | None":
+def _network(service: Service, source: Version | None, key: str | None) -> "Network | None":
     from ...models.detection.network import Network
 
-    if key is not None:
-        return service.loader.model(key, Network.load)
-    version = _deep_version(service, recipe)
-    return version and service.loader.detector(version).network
+    return service.loader.model(key, Network.load) if key else inherited_network(service, source)
 
 
 def _train(attempt: Attempt[Service]) -> Done:
     service, payload, recipe = attempt.service, attempt.job.payload, str(attempt.job.recipe)
     images = [StoredFile.from_json(image) for image in payload["images"]]
-    roi = StoredFile.from_json(payload["roi"]) if payload["roi"] else None
+    roi, pose = (payload.get(n) and StoredFile.from_json(payload[n]) for n in ("roi", "usual_pose"))
     attempt.progress(0.0, "starting")
+    source = service.database.query(source_version, recipe, payload.get("source"))
     needed = METHODS[payload["options"]["method"]].takes_network
-    network = _network(service, recipe, payload["network_key"]) if needed else None
     detector = train_detector(
-        service, images, payload["options"], roi=roi, progress=attempt.progress, network=network
+        service,
+        images,
+        payload["options"],
+        roi=roi,
+        progress=attempt.progress,
+        network=_network(service, source, payload["network_key"]) if needed else None,
+        parent=source,
+        usual_pose=pose,
     )
     attempt.progress(1.0, "saving")
-    learned = store_detector(service, detector)
-    before = service.database.query(active_version, recipe)
+    scale = payload.get("limit_scale", 1.0)
     kept = keep_types(
-        service, before, detector, progress=lambda _, stage: attempt.progress(1.0, stage)
+        service,
+        service.database.query(source_version, recipe),
+        detector.with_limit(scale),
+        progress=lambda _, stage: attempt.progress(1.0, stage),
     )
-    trained = Contents(**kept.fields, **learned)
-    against = objection(service, recipe, trained) if payload["activate"] else None
+    trained = replace(
+        source.contents if source else Contents(),
+        roi_key=roi.key if roi and not covers_the_frame(service, roi) else None,
+        limit_scale=scale,
+        **kept.fields,
+        **store_detector(service, detector),
+    )
+    against = None
+    if payload["activate"]:
+        against = UNFIT if trained.fitness == Fitness.UNFIT else objection(service, recipe, trained)
 
     def write(connection: Connection) -> dict[str, Any]:
-        parent = active_version(connection, recipe)
-        types = kept.unless_replaced(parent)
-        contents = Contents(roi_key=roi and roi.key, **types.fields, **learned)
-        version = add_version(
-            connection,
-            recipe,
-            contents,
-            note=payload["note"],
-            images=images,
-            parent=parent,
-            activate=payload["activate"] and not against,
-        )
+        types, note = kept.unless_replaced(source_version(connection, recipe)), payload["note"]
+        contents = replace(trained, **types.fields)
+        # This locks the recipe, so the active version cannot change before the decision below.
+        version = add_version(connection, recipe, contents, note=note, images=images, parent=source)
         types.record(connection, version)
-        return version.to_json() | {"types_note": types.note, "objection": against}
+        refusal = against
+        if payload["activate"]:
+            refusal = against or _overtaken(connection, recipe, payload.get("replaces", 0))
+            if not refusal:
+                version = activate_version(connection, recipe, version.number, note=note)
+        said = changes(source, contents) if source else []
+        return version.to_json() | {"changes": said, "types_note": types.note, "objection": refusal}
 
     return Done(write=write)
+
+
+def _overtaken(connection: Connection, recipe: str, replaces: int) -> str | None:
+    """Why not to replace the active version. New types are no reason: they are carried over."""
+    if (active := active_version(connection, recipe)) is None:
+        return None
+    then = get_version(connection, recipe, replaces).contents if replaces else Contents()
+    if replace(then, **KeptTypes(active.contents).fields) == active.contents:
+        return None
+    return f"version {active.number} was put to use after this training was asked for"
 
 
 TRAIN = Kind(run=_train, queue=Queue.LEAD)

@@ -66,7 +66,6 @@ def test_bad_training_input_gets_one_line_and_no_recipe(cli, dataset, goods, tmp
         "no such file or folder": [tmp_path / "absent"],
         "does not say good parts": [dataset / "test"],
         "unpack it": [shutil.make_archive(tmp_path / "goods", "zip", goods)],
-        "at least 5": [goods / "000.png", goods / "001.png"],
         "cut.png": [goods, tmp_path / "cut.png"],
         "large.png": [goods, tmp_path / "large.png"],
         "400×300": [goods, "--roi", tmp_path / "large.png"],

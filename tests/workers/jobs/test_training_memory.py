@@ -24,7 +24,7 @@ def test_large_trainings_take_turns(site, dataset):
     site.values["max_training_mb"] = round(NEEDED_MB) + 1
     service = site.service()
     with FileLock(site.settings.folder("locks") / "training"):
-        job_id = prepare_training(service, "new", [dataset / "train/good"], Options.of("sparse"))()
+        job_id = prepare_training(service, "new", [dataset / "train/good"], {"method": "sparse"})()
         wait_until(lambda: "waiting" in str(service.database.query(get_status, job_id).stage))
     assert result_of(wait_for_job(service, job_id))["active"]
 

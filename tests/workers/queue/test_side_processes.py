@@ -5,7 +5,6 @@ import multiprocessing
 import os
 
 from sparsight.models import Detector
-from sparsight.models.detection.options import Options
 from sparsight.workers.examination import inspecting_version
 from sparsight.workers.ingest.datasets import store_dataset
 from sparsight.workers.jobs.evaluation import submit_evaluation
@@ -29,7 +28,7 @@ def test_no_trainings_model_stays_in_a_servers_memory(site, dataset, monkeypatch
         before = models()
         for _ in range(2):
             submit = prepare_training(
-                service, "new", [dataset / "train/good"], Options.of("sparse")
+                service, "new", [dataset / "train/good"], {"method": "sparse"}
             )
             assert result_of(wait_for_job(service, submit()))["active"]
         # One that fans out, whose messages go through the parent.

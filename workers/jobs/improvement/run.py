@@ -20,6 +20,7 @@ from ...loading import detector_key
 from ...queue.attempt import Attempt
 from ...queue.kinds import Done, FanOut, Kind, Queue
 from ...service import Service
+from ..region_of_interest import region_of
 from ..training import store_detector, train_detector
 from ..types.fitting import LearnedTypes, TypeSources, fit_types
 from ..types.refit import keep_types
@@ -150,9 +151,10 @@ def _train(
         service,
         [StoredFile.from_json(image) for image in payload["images"]],
         (contents.options or {}) | {"keep": payload["keep"]},
-        roi=StoredFile("the region", contents.roi_key) if contents.roi_key else None,
+        roi=region_of(contents),
         progress=lambda share, stage: attempt.progress(_TRAINED * share, stage),
         network=service.loader.detector(parent).network,
+        parent=parent,
     )
     first, outliers = len(payload["images"]) - len(payload["learn"]), detector.report.outliers
     gone = {o.index: o.reason for o in outliers if o.index >= first and not payload["keep"]}

@@ -14,7 +14,6 @@ from typing import Any
 from ....models.detection.options import Options
 from ....models.errors import UsageError
 from ....models.store import recipes
-from ....models.store.files.storage import StoredFile
 from ....models.store.jobs import presence
 from ....models.store.jobs.records import NewJob, get_job
 from ....models.store.learning.tuning import add_rounds, add_run, latest_run
@@ -24,12 +23,13 @@ from ....models.tuning.limit import HIGHEST_SCALE, LOWEST_SCALE, choose_limit, t
 from ....models.tuning.options import TuningOptions
 from ....models.tuning.search import Search, start_searches
 from ....models.tuning.shares import share_out
-from ...activation import refuse_escapes
+from ... import activation
 from ...ingest.datasets import StoredDataset
 from ...loading import detector_key
 from ...queue.attempt import Attempt
 from ...queue.kinds import Done, FanOut, Kind, Queue
 from ...service import Service
+from ..region_of_interest import region_of
 from ..training import store_detector, train_detector
 from .outcome import conclude
 from .plan import Plan, make_plan, recipe_options
@@ -87,8 +87,12 @@ def move_limit(
     version: int | None = None,
     activate: bool = True,
     allow_escapes: bool = False,
+    expected: int | None = None,
 ) -> recipes.Version:
-    """A new version whose limit is `scale` times the calibrated one. Nothing is trained."""
+    """A new version whose limit is `scale` times the calibrated one. Nothing is trained.
+
+    If the limit is there already, that version serves. An unfit one is not activated.
+    """
     if not LOWEST_SCALE <= scale <= HIGHEST_SCALE:
         raise UsageError(
             f"the limit's scale must be from {LOWEST_SCALE:g} to {HIGHEST_SCALE:g}, not {scale!r}"
@@ -96,8 +100,13 @@ def move_limit(
     parent = service.database.query(recipes.get_version, recipe, version)
     detector_key(parent)  # refuses a recipe that has no limit to move
     contents = replace(parent.contents, limit_scale=float(scale))
+    activate = activate and not activation.is_newly_unfit(service, recipe, contents)
+    if contents == parent.contents:
+        how = {"note": "activated", "allow_escapes": allow_escapes, "expected": expected}
+        return activation.activate(service, recipe, parent.number, **how) if activate else parent
     if activate and not allow_escapes:
-        refuse_escapes(service, recipe, contents, "this limit")
+        service.database.query(recipes.require_active, recipe, expected)
+        activation.refuse_escapes(service, recipe, contents, "this limit")
     return service.database.commit(
         recipes.add_version,
         recipe,
@@ -105,6 +114,7 @@ def move_limit(
         note=f"limit moved to {scale:.4g} times the calibrated one",
         parent=parent,
         activate=activate,
+        expected=expected,
     )
 
 
@@ -186,18 +196,17 @@ def _recalibrate(
     attempt: Attempt[Service], version: recipes.Version, tuned: Options
 ) -> dict[str, Any]:
     """Train again on the version's own images: a new λ moves the spread and the limit."""
-    service, roi_key = attempt.service, version.contents.roi_key
+    service, roi = attempt.service, region_of(version.contents)
     images = service.database.query(recipes.training_images, version.id)
 
     def progress(fraction: float, _: str) -> None:
         attempt.progress(_SEARCHED + fraction * (_RECALIBRATED - _SEARCHED), "recalibrating")
 
-    roi = StoredFile("the region of interest", roi_key) if roi_key else None
     progress(0.0, "")
     # `deep` keeps the network that its file holds, so that a plant need not be online.
     network = service.loader.detector(version).network
     detector = train_detector(
-        service, images, asdict(tuned), roi=roi, network=network, progress=progress
+        service, images, asdict(tuned), roi=roi, network=network, progress=progress, parent=version
     )
     return store_detector(service, detector, version)
 

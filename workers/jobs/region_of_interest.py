@@ -1,0 +1,85 @@
+"""The region of interest in a training, and how it keeps its place on the part.
+
+It is in the pixels of a frame with the part in its usual pose, so that pose is inherited with it.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ...models.errors import ImageError, UsageError
+from ...models.store.errors import DamagedFileError, NotFoundError
+from ...models.store.files.storage import StoredFile
+from ...models.store.recipes import Contents, Version, training_images
+from ..examination import load_image
+from ..service import Service
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+def region_of(contents: Contents) -> StoredFile | None:
+    return StoredFile("the region of interest", contents.roi_key) if contents.roi_key else None
+
+
+def read_mask(service: Service, roi: StoredFile) -> "np.ndarray":
+    from ...models.imaging.datasets.labels import decode_mask
+
+    return decode_mask(service.storage.get(roi.key), name=roi.name)
+
+
+def covers_the_frame(service: Service, roi: StoredFile) -> bool:
+    """Such a mask is no region of interest."""
+    return bool(read_mask(service, roi).all())
+
+
+def region_mask(
+    service: Service, roi: StoredFile, parent: Version | None, image: StoredFile
+) -> "np.ndarray | None":
+    """The mask to train with, on images like `image`."""
+    mask = read_mask(service, roi)
+    if parent and roi.key == parent.contents.roi_key and not _takes(service, parent, image):
+        raise UsageError(
+            f"the region of interest of version {parent.number} was drawn on images of another "
+            f"size than {image.name}. Give a new one, or ask for the whole frame (--whole-frame)"
+        )
+    return None if mask.all() else mask
+
+
+def inherited_pose(
+    service: Service, parent: Version, roi: StoredFile | None, images: Sequence[StoredFile]
+) -> "np.ndarray | None":
+    """The parent's usual image, if anything that the new version holds was drawn on it."""
+    if parent.contents.detector_key is None or not _is_drawn_on(service, parent, roi, images):
+        return None
+    try:
+        usual = service.loader.detector(parent).usual_image()
+    except (DamagedFileError, NotFoundError):
+        return None
+    # The camera may have been set to another size, depth or colour mode since.
+    image = load_image(service, images[0])
+    return usual if (usual.shape, usual.dtype) == (image.shape, image.dtype) else None
+
+
+def _is_drawn_on(
+    service: Service, parent: Version, roi: StoredFile | None, images: Sequence[StoredFile]
+) -> bool:
+    if roi is None:
+        return False
+    # A new mask that comes with new photos was drawn on those, if they have a pose in common.
+    tolerance = (parent.contents.report or {}).get("tolerance")
+    return (
+        roi.key == parent.contents.roi_key
+        or bool(tolerance and tolerance["turn_deg"] is None)
+        or list(images) == service.database.query(training_images, parent.id)
+    )
+
+
+def _takes(service: Service, version: Version, image: StoredFile) -> bool:
+    height, width = load_image(service, image).shape[:2]
+    try:
+        service.loader.detector(version).require_size(height, width)
+    except ImageError:
+        return False
+    except (DamagedFileError, NotFoundError):
+        pass
+    return True
