@@ -86,6 +86,9 @@ def _sparsight(
             "--version", help="Print the version.", callback=_print_version, is_eager=True
         ),
     ] = False,
+    why: Annotated[
+        str | None, typer.Option(help="With any command: the reason, for the audit trail.")
+    ] = None,
 ) -> None:
     """Visual inspection that learns a part from a few dozen good images."""
 

@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import traceback
+from argparse import ArgumentParser
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
@@ -14,6 +15,7 @@ from typing import NoReturn
 from typer import Abort
 
 from ...models.errors import SparsightError, UsageError
+from ...models.store.audit.actors import acting_as, local_actor
 from .commands import build_app
 from .output import Exit, note
 
@@ -21,7 +23,12 @@ from .output import Exit, note
 def run(arguments: Sequence[str]) -> int:
     """Carry out `sparsight ARGUMENTS` in this process, and return its exit code."""
     try:
-        build_app(arguments)(list(arguments), prog_name="sparsight")
+        # Every command takes `--why`, wherever it stands.
+        shared = ArgumentParser("sparsight", add_help=False, allow_abbrev=False)
+        shared.add_argument("--why")
+        given, rest = shared.parse_known_args(arguments)
+        with acting_as(local_actor("command", given.why)):
+            build_app(rest)(rest, prog_name="sparsight")
     except SystemExit as stop:
         # Typer ends both of these with 1, which here would mean a reject.
         if isinstance(stop.__context__, Abort):

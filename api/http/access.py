@@ -1,12 +1,15 @@
 """Who is asking, and whether their role allows it. Checked before any upload is read."""
 
 from typing import Annotated, Any
+from urllib.parse import unquote
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from ...models.store.access.tokens import Role, Token, authenticate
+from ...models.store.audit.actors import ACTOR, Actor
 from .context import Here
+from .queries import decoded_text
 
 _BEARER = HTTPBearer(
     auto_error=False, description="From `sparsight token create NAME --role line|operator|admin`."
@@ -31,6 +34,10 @@ def _requiring(*roles: Role) -> Any:
         if not token.acts_as(*roles):
             needed = " or ".join((*roles, Role.ADMIN))
             raise HTTPException(403, f"this needs the role {needed}; the token's is {token.role}")
+        # Each request runs in a task of its own, so this ends with it.
+        via = "HTTP" if getattr(request.state, "session_token", None) is None else "dashboard"
+        why = unquote(decoded_text(request.headers.get("sparsight-why", "").encode("latin-1")))
+        ACTOR.set(Actor(token.name, via, why or None))
         return token
 
     return Depends(check)

@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
@@ -35,12 +36,14 @@ class Context:
     async def run(self, work: Callable[..., T], *arguments: Any) -> T:
         """Short blocking work, on threads that galleries and exports cannot crowd out."""
         loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._line_threads, work, *arguments)
+        return await loop.run_in_executor(self._line_threads, copy_context().run, work, *arguments)
 
     async def store(self, work: Callable[..., T], *arguments: Any) -> T:
         """Work that waits for the storage, which must not hold up probes, tokens and pages."""
         loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._storing_threads, work, *arguments)
+        return await loop.run_in_executor(
+            self._storing_threads, copy_context().run, work, *arguments
+        )
 
     async def draw(self, picture: Callable[..., Picture], *arguments: Any) -> Picture:
         """Pictures are drawn one at a time, so they queue on threads that nothing else needs."""

@@ -8,10 +8,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from .audit.trail import Action, find_entries, record
 from .database import upsert
 from .errors import NotFoundError
 from .inspections.results import get_results
-from .inspections.trials import TRIAL_LINE
+from .inspections.trials import UNCOUNTED_LINES
 from .tables.base import Clock
 from .tables.operation import outbox, outputs
 
@@ -59,9 +60,17 @@ _DUE = (
 _NEW = _DUE.where(_own.failures == 0, _own.due_s > Clock() - _NEW_S)
 
 
-def register(connection: sa.Connection, name: str) -> None:
-    """From now on every process queues its results for this output, whatever its settings."""
-    connection.execute(upsert(connection, outputs).values(name=name).on_conflict_do_nothing())
+def register(connection: sa.Connection, name: str, host: str | None = None) -> None:
+    """From now on every process queues its results for this output, whatever its settings.
+
+    `host` is where this process would send them. The audit trail notes when that changes.
+    """
+    insert = upsert(connection, outputs).values(name=name).on_conflict_do_nothing()
+    new = connection.scalar(insert.returning(outputs.c.name)) is not None
+    last = [] if new else find_entries(connection, action=Action.OUTPUT_SET, subject=name, limit=1)
+    known = last[0].changes.get("host", {}).get("to") if last else None
+    if new or known != host:
+        record(connection, Action.OUTPUT_SET, name, before={"host": known}, after={"host": host})
 
 
 def registered(connection: sa.Connection) -> list[str]:
@@ -73,7 +82,9 @@ def unregister(connection: sa.Connection, name: str) -> int:
     if not connection.execute(outputs.delete().where(outputs.c.name == name)).rowcount:
         known = ", ".join(registered(connection)) or "none"
         raise NotFoundError(f"there is no output {name!r} (in use: {known})")
-    return connection.execute(outbox.delete().where(_own.output == name)).rowcount
+    discarded = connection.execute(outbox.delete().where(_own.output == name)).rowcount
+    record(connection, Action.OUTPUT_REMOVED, name, after={"discarded_messages": discarded})
+    return discarded
 
 
 def enqueue(connection: sa.Connection, inspection_id: int) -> None:
@@ -87,7 +98,7 @@ def enqueue_message(
     connection: sa.Connection, recipe: str, line: str | None, body: Mapping[str, Any]
 ) -> None:
     """`body` is the public form of an inspection or a part."""
-    if line == TRIAL_LINE:  # or a photo that someone tried would eject a real part
+    if line in UNCOUNTED_LINES:  # or a photo that someone tried would eject a real part
         return
     event = uuid.uuid4().hex
     row = {

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from ..detection.options import Method
 from . import recipes as queries
+from .audit.trail import Action, record
 from .errors import ConflictError
 from .jobs.records import OPEN
 from .names import MAX_NAME_LENGTH, checked_name
@@ -16,6 +17,7 @@ from .tables.base import utc_now
 from .tables.defect_types import samples, type_files, type_pairs, type_sets
 from .tables.inspections import inspections
 from .tables.jobs import job_files, jobs
+from .tables.masters import masters
 from .tables.recipes import recipes, version_examples, version_images, versions
 
 # As two ranges, which an index serves: nearly all jobs are inspections.
@@ -30,6 +32,7 @@ def rename_recipe(connection: sa.Connection, name: str, new_name: str) -> Recipe
             raise ConflictError(f"there is a recipe {new_name!r} already: choose another name")
         _require_idle(connection, jobs.c.recipe.in_([recipe.name, new_name]) & _NO_INSPECTION)
         _set_name(connection, recipe, new_name)
+        _record_name(connection, Action.RECIPE_RENAMED, recipe, new_name)
     return queries.get_recipe(connection, new_name)
 
 
@@ -49,6 +52,7 @@ def delete_recipe(connection: sa.Connection, name: str) -> tuple[Recipe, set[str
         (type_sets, type_sets.c.recipe_id == recipe.id, ["key"]),
         (version_images, version_images.c.version_id.in_(own), ["key"]),
         (version_examples, version_examples.c.version_id.in_(own), ["key", "mask_key"]),
+        (masters, masters.c.recipe_id == recipe.id, ["key"]),
         (job_files, job_files.c.job_id.in_(own_jobs), ["key"]),
     ):
         gone = holder.delete().where(chosen).returning(*(holder.c[each] for each in columns))
@@ -67,6 +71,7 @@ def delete_recipe(connection: sa.Connection, name: str) -> tuple[Recipe, set[str
     names = (recipe.name[: MAX_NAME_LENGTH - len(mark)] + mark for mark in marks)
     kept_as = next(each for each in names if not _is_taken(connection, each))
     _set_name(connection, recipe, kept_as, active_number=None, deleted_at=utc_now())
+    _record_name(connection, Action.RECIPE_DELETED, recipe, kept_as)
     return queries.get_recipe(connection, kept_as), {key for key in keys if key}
 
 
@@ -104,14 +109,24 @@ def unused_models(connection: sa.Connection, name: str, days: float) -> dict[str
 
 def remove_models(connection: sa.Connection, name: str, days: float) -> Collection[str]:
     """Make the versions let go of `unused_models`, and return those models' keys."""
-    _locked(connection, name)
+    recipe = _locked(connection, name)
     unused = unused_models(connection, name, days)
     for key, ids in unused.items():
         removal = {"detector_key": None, "removed_at": utc_now()}
-        connection.execute(versions.update().where(versions.c.id.in_(ids)), removal)
+        update = versions.update().where(versions.c.id.in_(ids)).returning(versions.c.number)
+        for number in connection.scalars(update, removal).all():
+            why = f"out of use for {days:g} days, by the retention rule"
+            record(
+                connection, Action.MODEL_REMOVED, f"version {number}", recipe_id=recipe.id, note=why
+            )
         ended = sa.exists().where(jobs.c.id == job_files.c.job_id, jobs.c.state.not_in(OPEN))
         connection.execute(job_files.delete().where(job_files.c.key == key, ended))
     return unused.keys()
+
+
+def _record_name(connection: sa.Connection, action: Action, recipe: Recipe, name: str) -> None:
+    names = {"before": {"name": recipe.name}, "after": {"name": name}}
+    record(connection, action, "recipe", recipe_id=recipe.id, note=None, **names)
 
 
 def _inspected_since(connection: sa.Connection, version: Version, cutoff: datetime) -> bool:

@@ -8,11 +8,15 @@ from typing import Any
 import sqlalchemy as sa
 
 from ..errors import UsageError
+from .audit.second_admin import consent
+from .audit.trail import Action, record
+from .audit.versions import checksum, version_values
 from .database import upsert
 from .errors import ConflictError, NotFoundError
 from .examples import Example, add_examples, examples_of
 from .files.storage import StoredFile
 from .names import canonical, checked_name
+from .tables.audit import second_admin_rules
 from .tables.recipes import activations, recipes, version_images, versions
 
 
@@ -56,6 +60,13 @@ class Version:
     contents: Contents
     removed_at: datetime | None = None
     """When retention or the recipe's deletion removed its model."""
+    requested_by: str | None = None
+    """The admin who has asked to activate it, while it waits for a second one."""
+
+    @property
+    def checksum(self) -> str | None:
+        """None once its model is removed. The audit trail still has it then."""
+        return None if self.removed_at else checksum(vars(self.contents))
 
     def require_model(self) -> None:
         if self.removed_at is not None:
@@ -83,6 +94,8 @@ class Version:
             "has_roi": contents.roi_key is not None,
             "has_types": contents.types_key is not None,
             "model_removed": self.removed_at is not None,
+            "checksum": self.checksum,
+            "requested_by": self.requested_by,
             "options": contents.options,
             "report": contents.report,
         }
@@ -110,6 +123,12 @@ _VERSIONS = (
     sa.select(versions, recipes.c.name, recipes.c.active_number, _parents.c.number.label("parent"))
     .join(recipes, recipes.c.id == versions.c.recipe_id)
     .outerjoin(_parents, _parents.c.id == versions.c.parent_id)
+    .outerjoin(
+        second_admin_rules,
+        (second_admin_rules.c.recipe_id == versions.c.recipe_id)
+        & (second_admin_rules.c.requested_number == versions.c.number),
+    )
+    .add_columns(second_admin_rules.c.requested_by)
 )
 _ACTIVE = _VERSIONS.where(
     recipes.c.name == sa.bindparam("name"), versions.c.number == recipes.c.active_number
@@ -241,6 +260,9 @@ def add_version(
     if examples is None:
         examples = examples_of(connection, parent.id) if parent else ()
     add_examples(connection, version_id, examples)
+    if number == 1:
+        record(connection, Action.RECIPE_CREATED, "recipe", recipe_id=recipe_id)
+    _audit(connection, Action.VERSION_ADDED, parent, version_by_id(connection, version_id), note)
     if activate:
         return activate_version(connection, name, number, note=note, expected=expected)
     return version_by_id(connection, version_id)
@@ -254,13 +276,13 @@ def activate_version(
     note: str = "activated",
     expected: int | None = None,
 ) -> Version:
-    """Use this version for images accepted from now on."""
+    """Use this version for images accepted from now on, or leave it waiting for a second admin."""
     version = get_version(connection, name, number)
     current = _lock_current_activation(connection, version.recipe_id)
     require_active(connection, name, expected)
     version_by_id(connection, version.id).require_model()
     if current is None or current.number != number:
-        _record(connection, version.recipe_id, number, current.id if current else None, note)
+        _switch(connection, version, current.id if current else None, note)
     return version_by_id(connection, version.id)
 
 
@@ -276,9 +298,10 @@ def roll_back(
     earlier = connection.execute(
         sa.select(activations).where(activations.c.id == current.returns_to_id)
     ).one()
-    get_version(connection, name, earlier.number).require_model()
-    _record(connection, recipe.id, earlier.number, earlier.returns_to_id, note)
-    return get_version(connection, name)
+    version = get_version(connection, name, earlier.number)
+    version.require_model()
+    _switch(connection, version, earlier.returns_to_id, note)
+    return version_by_id(connection, version.id)
 
 
 def earlier_version(connection: sa.Connection, name: str) -> Version | None:
@@ -311,12 +334,36 @@ def _lock_current_activation(
     return connection.execute(query.order_by(activations.c.id.desc()).limit(1)).first()
 
 
-def _record(
-    connection: sa.Connection, recipe_id: int, number: int, returns_to_id: int | None, note: str
+def _switch(
+    connection: sa.Connection, version: Version, returns_to_id: int | None, note: str
 ) -> None:
+    recipe_id, number = version.recipe_id, version.number
+    if (first_admins := consent(connection, recipe_id, number, note)) is None:
+        return
+    before, asked = active_version(connection, version.recipe), next(iter(first_admins), None)
+    _audit(connection, Action.VERSION_ACTIVATED, before, version, note, requested_by=asked)
     row = {"recipe_id": recipe_id, "number": number, "returns_to_id": returns_to_id, "note": note}
     connection.execute(activations.insert(), row)
     connection.execute(recipes.update().where(recipes.c.id == recipe_id), {"active_number": number})
+
+
+def _audit(
+    connection: sa.Connection,
+    action: Action,
+    old: Version | None,
+    new: Version,
+    note: str,
+    **more: Any,
+) -> None:
+    record(
+        connection,
+        action,
+        f"version {new.number}",
+        recipe_id=new.recipe_id,
+        before=old and version_values(old.number, vars(old.contents)),
+        after=version_values(new.number, vars(new.contents)) | more,
+        note=note,
+    )
 
 
 def _version(row: sa.Row[*tuple[Any, ...]]) -> Version:
@@ -330,5 +377,6 @@ def _version(row: sa.Row[*tuple[Any, ...]]) -> Version:
         note=row.note,
         created_at=row.created_at,
         removed_at=row.removed_at,
+        requested_by=row.requested_by,
         contents=Contents(**{field.name: row._mapping[field.name] for field in fields(Contents)}),
     )

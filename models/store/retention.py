@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from ..detection.records import Verdict
 from ..errors import UsageError
+from .audit.trail import Action, record
 from .tables.base import utc_now
 from .tables.inspections import inspections
 from .tables.jobs import jobs
@@ -59,6 +60,7 @@ def get_model_days(connection: sa.Connection) -> float | None:
 
 
 def set_model_days(connection: sa.Connection, days: float | None) -> None:
+    _record_days(connection, "models", {"days": get_model_days(connection)}, {"days": days})
     connection.execute(model_retention.delete())
     if checked_days(days) is not None:
         connection.execute(model_retention.insert(), {"days": days})
@@ -72,8 +74,21 @@ def get_rules(connection: sa.Connection) -> list[RetentionRule]:
 
 def set_rule(connection: sa.Connection, rule: RetentionRule) -> None:
     name = rule.verdict.value
+    (old,) = (each for each in get_rules(connection) if each.verdict == rule.verdict)
+    _record_days(connection, name, asdict(old), asdict(rule))
     connection.execute(retention_rules.delete().where(retention_rules.c.verdict == name))
     connection.execute(retention_rules.insert(), asdict(rule) | {"verdict": name})
+
+
+def _record_days(
+    connection: sa.Connection, subject: str, old: dict[str, Any], new: dict[str, Any]
+) -> None:
+    if old != new:
+        before, after = (
+            {name: "forever" if days is None else days for name, days in each.items()}
+            for each in (old, new)
+        )
+        record(connection, Action.RETENTION_SET, subject, before=before, after=after)
 
 
 def expired(

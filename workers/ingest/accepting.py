@@ -11,6 +11,7 @@ from ...models.store.inspections.frozen_cameras import find_repeats
 from ...models.store.inspections.recording import NewInspection
 from ...models.store.inspections.results import Result, get_results
 from ...models.store.jobs.records import NewJob, open_among
+from ...models.store.masters.shots import sort_out_masters
 from ...models.store.parts.grouping import join_parts
 from ...models.store.recipes import Version
 from ..queue.job_queue import JobTransaction
@@ -50,16 +51,20 @@ def queue_inspections(
         )
         _log.warning("%s", error)
         images[position] = replace(images[position], error=error)
+    masters = sort_out_masters(transaction.connection, version, images)
+    images = masters.images
     jobs = [
         NewJob(
             "inspect",
-            {"name": image.name, "key": image.key, "error": image.error, "overlay": overlays},
+            {"name": image.name, "key": image.key, "error": image.error, "overlay": overlays}
+            | ({"master_check": masters.shots[at][0].id} if at in masters.shots else {}),
             recipe=version.recipe,
             version_id=version.id,
         )
-        for image in images
+        for at, image in enumerate(images)
     ]
     ids = transaction.add(jobs)
+    masters.save(transaction.connection, ids)
     transaction.files += (image.key for image in images if image.key)
     pixels = (version.contents.width or 1) * (version.contents.height or 1)
     transaction.bundle = max(1, min(_BUNDLE_PIXELS // pixels, len(images) // _LEAST_BUNDLES))

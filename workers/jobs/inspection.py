@@ -2,12 +2,14 @@
 
 from sqlalchemy import Connection
 
+from ...models.detection.records import Verdict
 from ...models.errors import ImageError
 from ...models.store import outbox
 from ...models.store.errors import ConflictError
 from ...models.store.files.storage import StoredFile
 from ...models.store.inspections import recording
 from ...models.store.jobs.records import Job
+from ...models.store.masters.shots import judge_shot
 from ...models.store.parts.verdicts import view_changed
 from ..examination import examine
 from ..queue.attempt import Attempt
@@ -37,6 +39,7 @@ def _inspect(attempt: Attempt[Service]) -> Done:
             evidence=examined.evidence,
             overlay_key=overlay_key,
         )
+        _note_master(connection, job, examined.inspection.verdict, examined.inspection.reason)
         outbox.enqueue(connection, job.id)
         view_changed(connection, job.id)
 
@@ -45,8 +48,14 @@ def _inspect(attempt: Attempt[Service]) -> Done:
 
 def _ended(connection: Connection, job: Job, error: str) -> None:
     recording.record_error(connection, job.id, describe_error(job, error))
+    _note_master(connection, job, Verdict.ERROR, error)
     outbox.enqueue(connection, job.id)
     view_changed(connection, job.id)
+
+
+def _note_master(connection: Connection, job: Job, verdict: Verdict, cause: str | None) -> None:
+    if check_id := job.payload.get("master_check"):
+        judge_shot(connection, check_id, job.id, verdict, cause)
 
 
 def _reopened(connection: Connection, job: Job) -> None:

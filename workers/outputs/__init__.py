@@ -7,6 +7,7 @@ A new output is a `Sender`, a setting `NAME_url`, and one line in `OUTPUTS`. Thi
 from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import Protocol
+from urllib.parse import urlsplit
 
 from ...models.settings import Settings
 from ...models.store import outbox
@@ -38,4 +39,13 @@ def open_sender(settings: Settings, name: str) -> Sender:
 
 def register_outputs(node: Node) -> None:
     for name in configured_outputs(node.settings):
-        node.database.commit(outbox.register, name)
+        node.database.commit(outbox.register, name, _host(getattr(node.settings, f"{name}_url")))
+
+
+def _host(url: str) -> str | None:
+    """With its scheme and port. Any other piece of an address may be a secret."""
+    try:
+        parts = urlsplit(url)
+        return f"{parts.scheme}://{parts.hostname}" + (f":{parts.port}" if parts.port else "")
+    except ValueError:  # its sender says what is wrong with it
+        return None

@@ -12,6 +12,7 @@ from filelock import FileLock
 from sqlalchemy import Connection
 
 from ...models.errors import ImageError, SparsightError, UsageError
+from ...models.store.audit.actors import acting_as
 from ...models.store.errors import DiskFullError, OutageError
 from ...models.store.jobs import transitions
 from ...models.store.jobs.records import Job, Message
@@ -122,7 +123,11 @@ def _waits_out(job: Job, error: Exception) -> bool:
 
 
 def _finish(node: Node, outcomes: Sequence[tuple[Job, Done | FanOut]]) -> None:
-    messages = _commit(node, lambda each: [_store(node, each, *pair) for pair in outcomes])
+    def store(connection: Connection, job: Job, outcome: Done | FanOut) -> list[Message]:
+        with acting_as(job.actor):
+            return _store(node, connection, job, outcome)
+
+    messages = _commit(node, lambda each: [store(each, *pair) for pair in outcomes])
     for (job, outcome), children in zip(outcomes, messages, strict=True):
         if isinstance(outcome, Done):
             finished(node, job)

@@ -9,6 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from ..audit.trail import Action, record
 from ..database import upsert
 from ..errors import ConflictError, NotFoundError
 from ..names import canonical, checked_name
@@ -64,8 +65,11 @@ def create_token(
     connection.execute(expired.where(tokens.c.name == name).values(revoked_at=utc_now()))
     row = {"name": name, "role": role.value, "digest": _digest(secret)}
     insert = upsert(connection, tokens).on_conflict_do_nothing().returning(tokens.c.id)
-    if connection.scalar(insert, row | {"expires_at": lifetime and utc_now() + lifetime}) is None:
+    expires_at = utc_now() + lifetime if lifetime else None
+    if connection.scalar(insert, row | {"expires_at": expires_at}) is None:
         raise ConflictError(f"there is already a token {name!r}: revoke it, or take another name")
+    granted = {"role": role, "expires_at": expires_at and expires_at.isoformat(timespec="seconds")}
+    record(connection, Action.TOKEN_CREATED, name, after=granted)
     return secret
 
 
@@ -98,6 +102,7 @@ def revoke_token(connection: sa.Connection, name: str) -> Token:
     row = connection.execute(returning).first()
     if row is None:
         raise NotFoundError(f"there is no token {name!r} to revoke")
+    record(connection, Action.TOKEN_REVOKED, row.name, before={"role": row.role})
     return _token(row)
 
 

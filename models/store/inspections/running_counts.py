@@ -104,6 +104,8 @@ def select_marks(
     origin = {name: own.get(name, sa.null()) for name in ("lot", "line", "camera")}
     if measure in (Measure.VERDICT, Measure.PART):
         value, counted = own.verdict, own.verdict.is_not(None)
+        if measure is Measure.PART:
+            counted &= own.is_master.is_(None)
     elif measure in _OF_VIEWS:
         source, value = source.join(part_views), part_views.c.counted_verdict
         counted = value.is_not(None) & (part_views.c.outranked | (measure is Measure.VIEW))

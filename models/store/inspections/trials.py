@@ -1,10 +1,12 @@
-"""Images that someone only tried. They are stored like any other, but are no part of production."""
+"""Tried images and master samples. They are stored like any other, but are not production."""
 
 import sqlalchemy as sa
 
 TRIAL_LINE = "dashboard"
-"""The line that marks them. Figures leave it out unless it is asked for by name."""
+MASTER_LINE = "master check"
+UNCOUNTED_LINES = (TRIAL_LINE, MASTER_LINE)
+"""The lines that mark them. Figures leave these out unless one is asked for by name."""
 
 
 def in_production(line: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
-    return line.is_distinct_from(TRIAL_LINE)
+    return sa.and_(*(line.is_distinct_from(name) for name in UNCOUNTED_LINES))

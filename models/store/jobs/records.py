@@ -8,6 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from ..audit.actors import Actor
 from ..errors import NotFoundError
 from ..tables.base import MAX_ID
 from ..tables.jobs import jobs
@@ -78,6 +79,7 @@ class Job:
     payload: dict[str, Any] = field(repr=False)
     memo: Any = field(repr=False)
     result: Any = field(repr=False)
+    actor: Actor | None = None
 
     @property
     def finished(self) -> bool:
@@ -122,6 +124,7 @@ _CHILD_COUNTS = (
 
 def job_of(row: sa.Row[*tuple[Any, ...]]) -> Job:
     values: dict[str, Any] = row._asdict() | {"state": State(row.state)}
+    values["actor"] = row.actor and Actor(**row.actor)
     return Job(**values)
 
 

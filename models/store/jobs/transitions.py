@@ -8,6 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from ..audit.actors import current_actor
 from ..tables.base import Clock, utc_now
 from ..tables.jobs import job_files, jobs, workers
 from .records import JOB_COLUMNS, OPEN, UNSUCCESSFUL, Job, Message, NewJob, State, job_of
@@ -106,6 +107,7 @@ def add_jobs(
             "queue": queues[job.kind],
             "owner": owner,
             "payload": job.payload,
+            "actor": None if job.kind == "inspect" else vars(current_actor()),
             "recipe": job.recipe or (parent and parent.recipe),
             "version_id": job.version_id or (parent and parent.version_id),
             "parent_id": parent and parent.id,

@@ -12,7 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from ..inspections.recording import MAX_VIEWS_WITHIN_S, NewInspection
-from ..inspections.trials import TRIAL_LINE
+from ..inspections.trials import UNCOUNTED_LINES
 from ..tables.base import utc_now
 from ..tables.inspections import inspections
 from ..tables.parts import part_views, parts
@@ -51,7 +51,7 @@ def join_parts(connection: sa.Connection, recipe: str, images: Mapping[int, NewI
     for id, image in images.items():
         if image.part is not None:
             _link(connection, image.part, id, image.origin.camera or recipe)
-        elif image.origin.part_id and image.origin.line != TRIAL_LINE:
+        elif image.origin.part_id and image.origin.line not in UNCOUNTED_LINES:
             named[id] = image
     if not named:
         return

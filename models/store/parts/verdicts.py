@@ -85,7 +85,8 @@ def settle(connection: sa.Connection, id: int, decision: dict[str, Any] | None =
         finished_at = values["verdict"] and utc_now()
         connection.execute(_UPDATE, target | values | {"due_at": None, "finished_at": finished_at})
     count_part(connection, id, 1)
-    if values.get("verdict") and part.expected is not None and outbox.registered(connection):
+    announced = part.expected is not None and not part.is_master
+    if values.get("verdict") and announced and outbox.registered(connection):
         body = {"kind": "part", **get_part(connection, id).to_json()}
         outbox.enqueue_message(connection, outbox.OF_A_PART, part.line, body)
 

@@ -36,6 +36,8 @@ jobs = sa.Table(
     sa.Column("error", Text),
     sa.Column("error_type", Text),
     sa.Column("payload", JsonText, nullable=False),
+    # Who asked for it, for the audit trail. An inspection changes nothing, and has none.
+    sa.Column("actor", JsonText),
     sa.Column("memo", JsonText),
     sa.Column("result", JsonText),
     sa.Index(None, "state", "owner", "queue", "published_s"),

@@ -26,6 +26,8 @@ parts = sa.Table(
     sa.Column("trigger_number", sa.Integer),
     sa.Column("product", sa.Integer),
     sa.Column("fault", sa.Integer),
+    # A cell's part that was a master sample, and so counts in no yield. Null for all others.
+    sa.Column("is_master", sa.Boolean),
     sa.Column("cycle_ms", sa.Double),
     sa.Index("ix_parts_time", "created_at"),
     sparse_index("ix_parts_part", "part_id", "id"),

@@ -1,0 +1,1 @@
+"""Master samples: parts of known verdict, and the checks that run them through the camera."""
