@@ -6,7 +6,6 @@ from fastapi import Query, Request, Response
 from pydantic import Field
 from sqlalchemy import Connection
 
-from ...models.defects.records import FALSE_ALARM, UNKNOWN
 from ...models.store.inspections.results import (
     Filter,
     Result,
@@ -14,9 +13,9 @@ from ...models.store.inspections.results import (
     find_results,
     get_results,
 )
-from ...models.store.inspections.reviews import review_history, reviewed_types, standing_reviews
-from ...models.store.learning.defect_types import find_type_set
-from ...models.store.recipes import active_version, version_by_id
+from ...models.store.inspections.reviews import review_history, standing_reviews
+from ...models.store.learning.type_names import list_type_names
+from ...models.store.recipes import version_by_id
 from ...models.store.statistics import quality
 from ..http.access import OPERATOR
 from ..http.context import Here
@@ -66,15 +65,12 @@ def inspection_page(request: Request, here: Here, id: RecordId) -> Response:
 def describe(connection: Connection, result: Result) -> dict[str, Any]:
     """What the pages need that show one part and let it be reviewed."""
     version = version_by_id(connection, result.version_id)
-    type_set = find_type_set(connection, active_version(connection, result.recipe) or version)
-    # Learned types come first and new ones after them, so that each keeps its key.
-    names = [*(type_set.types if type_set else ()), *reviewed_types(connection, version.recipe_id)]
     history = review_history(connection, result.id)
     return {
         "result": result,
         "model_removed": version.removed_at is not None,
         "pixel_mm": (version.contents.options or {}).get("pixel_size_mm"),
-        "types": [name for name in dict.fromkeys(names) if name not in (FALSE_ALARM, UNKNOWN)],
+        "types": list_type_names(connection, version.recipe_id),
         "history": history,
         "standing": history[0] if history and history[0].defective is not None else None,
     }

@@ -50,8 +50,18 @@ class ReviewBox(Parameters):
 
 class NewReview(Parameters):
     decision: Decision
-    type: Name | None = Field(None, description="Of a confirmed reject's worst region.")
-    boxes: list[ReviewBox] = Field([], max_length=MAX_BOXES, description="For `missed`.")
+    type: Name | None = Field(None, description="Of a reject's worst region.")
+    region_types: list[Name | None] | None = Field(
+        None, max_length=1000, description="Of a reject's regions, in order. Left out, they stay."
+    )
+    boxes: list[ReviewBox] | None = Field(
+        None, max_length=MAX_BOXES, description="All the missed defects. Left out, they stay."
+    )
+    replaces: int | None = Field(
+        None,
+        ge=0,
+        description="The id of the review that you saw; 0 for none. Needed to replace another's.",
+    )
 
 
 class Review(BaseModel):
@@ -60,9 +70,11 @@ class Review(BaseModel):
     decision: Decision
     defective: bool | None = Field(description="Null for a withdrawal.")
     type: str | None
+    region_types: list[str | None]
     boxes: list[ReviewBox]
     reviewer: str = Field(description="The name of the token.")
     created_at: datetime
+    replaces: int | None
 
 
 class Reviews(BaseModel):
@@ -106,12 +118,14 @@ def get_review_queue(here: Here, query: Annotated[QueueQuery, Query()]) -> Json:
 def add_review(
     here: Here, id: RecordId, body: NewReview, token: Annotated[Token, OPERATOR]
 ) -> Json:
-    """Role `operator`. It stands in place of earlier reviews. The verdict is never changed."""
-    boxes = [reviews.Box(**box.model_dump()) for box in body.boxes]
+    """Role `operator`. It stands in place of the earlier review. The verdict is never changed.
+
+    `withdrawn` takes back your own review, and restores the one that it replaced.
+    """
+    boxes = None if body.boxes is None else [reviews.Box(**b.model_dump()) for b in body.boxes]
+    given = body.model_dump(exclude={"boxes"})
     with here.service.database.write() as connection:
-        review = reviews.add_review(
-            connection, id, body.decision, reviewer=token.name, type=body.type, boxes=boxes
-        )
+        review = reviews.add_review(connection, id, reviewer=token.name, boxes=boxes, **given)
     return Json(review.to_json(), 201)
 
 

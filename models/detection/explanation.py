@@ -32,6 +32,15 @@ class Explanation:
         return self._stitched([heat_map(tile.image, tile.maps) for tile in self._tiles])
 
     @cached_property
+    def inspected(self) -> np.ndarray:
+        """Booleans: the pixels that are judged, which are the region of interest or the part."""
+        roi = self._model.preprocessor.canvas.roi
+        if roi is None:
+            return np.ones(self._shape, bool)
+        pieces = [tile.in_image(roi.view(np.uint8), beyond=0) for tile in self._tiles]
+        return self._stitched(pieces) > 0
+
+    @cached_property
     def mask(self) -> np.ndarray:
         """The paper's raw mask, equations (3) and (4), which marks something on good parts too."""
         options = self._model.options

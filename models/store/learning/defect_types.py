@@ -10,6 +10,7 @@ from ..database import upsert
 from ..errors import NotFoundError
 from ..recipes import Version
 from ..tables.defect_types import type_files, type_sets
+from .type_names import add_type_names
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ def add_type_set(
         .on_conflict_do_update(index_elements=["key", "recipe_id"], set_=described)
         .returning(type_sets.c.id)
     ).scalar_one()
+    add_type_names(connection, version.recipe_id, report["types"])
     if rows := [{"type_set_id": set_id, "key": key} for key in sorted(set(files))]:
         connection.execute(upsert(connection, type_files).on_conflict_do_nothing(), rows)
 

@@ -18,6 +18,18 @@ type_sets = sa.Table(
     sa.Index(None, "key"),
 )
 
+# A row for each name that a type has had. Reviews, labels and examples keep the name that they
+# were given, and are read through this.
+type_names = sa.Table(
+    "type_names",
+    metadata,
+    sa.Column("recipe_id", Id, sa.ForeignKey("recipes.id"), primary_key=True),
+    # The name as it was given, `folded`.
+    sa.Column("spelling", Text, primary_key=True),
+    sa.Column("name", Text, nullable=False),
+    sa.Column("digit", sa.Integer),
+)
+
 type_files = sa.Table(
     "type_files",
     metadata,
@@ -66,6 +78,10 @@ samples = sa.Table(
     sa.Column("label", Text),
     sa.Column("labelled_by", Text),
     sa.Column("labelled_at", Time),
+    # The labels that this one replaced, oldest first. Taking it back restores the last.
+    sa.Column("earlier_labels", JsonText),
+    # Unlike `labelled_at`, also set when a label is taken back.
+    sa.Column("label_changed_at", Time),
     sa.UniqueConstraint("pair_id", "frame"),
     sa.Index(None, "job_id"),
     sa.Index(None, "key"),

@@ -22,6 +22,10 @@ reviews = sa.Table(
     sa.Column("boxes", JsonText, nullable=False),
     sa.Column("reviewer", Text, nullable=False),
     sa.Column("created_at", Time, nullable=False, default=utc_now),
+    # The types of the regions after the worst one, whose type is `type`.
+    sa.Column("further_types", JsonText),
+    # The review that stood before, which an undo brings back.
+    sa.Column("replaces", Id),
     sa.Index(None, "inspection_id", "id"),
     sa.Index(None, "recipe_id", "id"),
     sa.Index(
@@ -31,6 +35,16 @@ reviews = sa.Table(
         sqlite_where=_STANDING,
         postgresql_where=_STANDING,
     ),
+)
+
+review_claims = sa.Table(
+    "review_claims",
+    metadata,
+    # No foreign key: a claim lasts minutes, and must not hold up retention.
+    sa.Column("inspection_id", Id, primary_key=True, autoincrement=False),
+    sa.Column("holder", Text, nullable=False),
+    sa.Column("reviewer", Text, nullable=False),
+    sa.Column("expires_at", Time, nullable=False),
 )
 
 sessions = sa.Table(

@@ -10,7 +10,7 @@ from ....models.detection.records import Region, Verdict
 from ....models.errors import UsageError
 from ....models.store.files.storage import StoredFile
 from ....models.store.inspections.results import Result
-from ....models.store.inspections.reviews import Box, Decision, Reviewed, recipe_reviews
+from ....models.store.inspections.reviews import Decision, Reviewed, recipe_reviews
 from ....models.store.learning.defect_types import find_type_set, sources_of
 from ....models.store.recipes import Version, training_images
 from ...examination import fits
@@ -52,13 +52,8 @@ class ReviewExamples:
         """Each region to which a reviewer gave a type, with the name and key of its image."""
         found = []
         for each in self.defects:
-            result, review = each.result, each.review
-            boxes = list(review.boxes)
-            if review.type and result.regions and result.reason is None:
-                worst = result.regions[0]
-                boxes.append(Box(worst.x, worst.y, worst.width, worst.height, review.type))
-            file = as_training_image(result).to_json()
-            found += [file | vars(box) for box in boxes if box.type]
+            file = as_training_image(each.result).to_json()
+            found += [file | vars(box) for box in each.typed_boxes]
         return found
 
 
