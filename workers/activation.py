@@ -131,9 +131,9 @@ def _no_laxer(new: Contents, old: Contents) -> bool:
 def _passes(service: Service, version: Version, result: Result) -> bool:
     if result.version_id == version.id:
         return result.verdict is Verdict.PASS
-    if version.contents.detector_key is not None and fits(result, version):
-        # An image that a version cannot inspect is not passed by it.
-        with suppress(ImageError, NotFoundError, DamagedFileError):
+    # An image that a version cannot inspect is not passed by it.
+    with suppress(ImageError, NotFoundError, DamagedFileError):
+        if version.contents.detector_key is not None and fits(service, result, version):
             file = StoredFile(result.image, str(result.image_key))
             return examine(service, version, file).inspection.verdict is Verdict.PASS
     return False

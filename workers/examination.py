@@ -62,10 +62,20 @@ def inspecting_version(service: Service, recipe: str, number: int | None = None)
     return version
 
 
-def fits(result: Result, version: Version) -> bool:
-    """Whether its image is still kept, and of the size that the version inspects."""
-    size = (version.contents.width, version.contents.height)
-    return result.image_key is not None and (result.width, result.height) == size
+def takes_size(service: Service, version: Version, height: int, width: int) -> bool:
+    """Only the detector can tell, since a strip may have any length."""
+    try:
+        service.loader.detector(version).require_size(height, width)
+    except ImageError:
+        return False
+    return True
+
+
+def fits(service: Service, result: Result, version: Version) -> bool:
+    """Whether its image is still kept, and of a size that the version inspects."""
+    if result.image_key is None or result.height is None or result.width is None:
+        return False
+    return takes_size(service, version, result.height, result.width)
 
 
 def load_image(

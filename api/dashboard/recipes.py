@@ -16,6 +16,7 @@ from ...models.store.inspections.reviews import recipe_reviews
 from ...models.store.learning.defect_types import find_type_set
 from ...models.store.recipes import (
     Version,
+    active_number,
     get_recipe,
     get_version,
     list_activations,
@@ -28,6 +29,7 @@ from ...models.store.tables.base import utc_now
 from ...models.tuning.options import TuningOptions
 from ...workers.jobs.improvement.review_examples import find_examples, uncorroborated
 from ...workers.loading import detector_key
+from ...workers.service import Service
 from ..http.access import ADMIN, OPERATOR
 from ..http.context import Here
 from ..http.queries import Name, Number, Parameters
@@ -67,11 +69,13 @@ def recipes_page(request: Request, here: Here) -> Response:
 def _tab(name: str, *roles: Any) -> Callable[[Callable[..., dict[str, Any]]], None]:
     """A page about one version. The function gives what it shows beside the version itself."""
 
-    def add(look: Callable[[Connection, Version], dict[str, Any]]) -> None:
+    def add(look: Callable[[Service, Connection, Version], dict[str, Any]]) -> None:
         def page(request: Request, here: Here, query: Chosen) -> Response:
             with here.service.database.read() as connection:
                 version = _version(connection, query.recipe, query.version)
-                values = look(connection, version)
+                values = look(here.service, connection, version)
+                # Each change names this, so that a page that was left open undoes nothing.
+                values["expected"] = active_number(connection, version.recipe)
             return render(request, f"recipe_{name}.html", version=version, tab=name, **values)
 
         router.add_api_route(f"/recipes/{name}", page, name=name, dependencies=roles)
@@ -80,12 +84,12 @@ def _tab(name: str, *roles: Any) -> Callable[[Callable[..., dict[str, Any]]], No
 
 
 @_tab("overview")
-def _overview(connection: Connection, version: Version) -> dict[str, Any]:
+def _overview(service: Service, connection: Connection, version: Version) -> dict[str, Any]:
     return {"images": training_images(connection, version.id), **_TRAINING}
 
 
 @_tab("versions")
-def _versions(connection: Connection, version: Version) -> dict[str, Any]:
+def _versions(service: Service, connection: Connection, version: Version) -> dict[str, Any]:
     versions = list_versions(connection, version.recipe)[::-1]
     return {
         "versions": [(each, _totals(connection, each)) for each in versions],
@@ -95,7 +99,7 @@ def _versions(connection: Connection, version: Version) -> dict[str, Any]:
 
 
 @_tab("limit")
-def _limit(connection: Connection, version: Version) -> dict[str, Any]:
+def _limit(service: Service, connection: Connection, version: Version) -> dict[str, Any]:
     detector_key(version)
     spread, now = quality.score_spread(connection, version), version.contents.limit_scale
     top = min(max(3.0, math.ceil(2 * now)), _TOP_SCALE)
@@ -125,7 +129,7 @@ def _limit(connection: Connection, version: Version) -> dict[str, Any]:
 
 
 @_tab("region", ADMIN)
-def _region(connection: Connection, version: Version) -> dict[str, Any]:
+def _region(service: Service, connection: Connection, version: Version) -> dict[str, Any]:
     detector_key(version)
     if not training_images(connection, version.id):
         raise UsageError("this version came without its training images: train it here first")
@@ -133,21 +137,21 @@ def _region(connection: Connection, version: Version) -> dict[str, Any]:
 
 
 @_tab("tune", ADMIN)
-def _tune(connection: Connection, version: Version) -> dict[str, Any]:
+def _tune(service: Service, connection: Connection, version: Version) -> dict[str, Any]:
     detector_key(version)
     return {"defaults": TuningOptions()}
 
 
 @_tab("types")
-def _types(connection: Connection, version: Version) -> dict[str, Any]:
+def _types(service: Service, connection: Connection, version: Version) -> dict[str, Any]:
     type_set = find_type_set(connection, version)
     return {"report": type_set and type_set.report}
 
 
 @_tab("improve")
-def _improve(connection: Connection, version: Version) -> dict[str, Any]:
+def _improve(service: Service, connection: Connection, version: Version) -> dict[str, Any]:
     detector_key(version)
-    examples = find_examples(connection, version)
+    examples = find_examples(service, connection, version)
     return {"examples": examples, "lone": uncorroborated(examples.picked(None))}
 
 

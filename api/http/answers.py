@@ -6,7 +6,7 @@ from typing import Any
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
-from ...models.detection.records import Verdict
+from ...models.detection.records import Fitness, Verdict
 from ...models.store.jobs.records import State
 from ..words import strict_json
 
@@ -143,6 +143,8 @@ class Version(BaseModel):
     note: str
     created_at: datetime
     method: str | None
+    fitness: Fitness | None = Field(description="Null for a version from before the self-test.")
+    evaluated_at: datetime | None = Field(description="Null until it has met labelled defects.")
     width: int | None
     height: int | None
     limit_scale: float

@@ -17,6 +17,7 @@ from .examples import Example, add_examples, examples_of
 from .files.storage import StoredFile
 from .names import canonical, checked_name
 from .tables.audit import second_admin_rules
+from .tables.base import utc_now
 from .tables.recipes import activations, recipes, version_images, versions
 
 
@@ -60,6 +61,8 @@ class Version:
     contents: Contents
     removed_at: datetime | None = None
     """When retention or the recipe's deletion removed its model."""
+    evaluated_at: datetime | None = None
+    """When its detector was last measured on labelled defects, at any limit."""
     requested_by: str | None = None
     """The admin who has asked to activate it, while it waits for a second one."""
 
@@ -87,6 +90,7 @@ class Version:
             "created_at": self.created_at.isoformat(),
             "method": contents.options and contents.options["method"],
             "fitness": contents.fitness,
+            "evaluated_at": self.evaluated_at and self.evaluated_at.isoformat(),
             "width": contents.width,
             "height": contents.height,
             "limit_scale": contents.limit_scale,
@@ -245,7 +249,13 @@ def add_version(
     ).one()
     if deleted_at is not None:
         raise ConflictError(f"{name!r} holds the results of a deleted recipe: choose another name")
-    row = {"recipe_id": recipe_id, "number": number, "parent_id": parent and parent.id}
+    row: dict[str, Any] = {
+        "recipe_id": recipe_id,
+        "number": number,
+        "parent_id": parent and parent.id,
+    }
+    if parent is not None and parent.contents.detector_key == contents.detector_key:
+        row["evaluated_at"] = version_by_id(connection, parent.id).evaluated_at
     version_id = connection.execute(
         versions.insert().returning(versions.c.id), row | {"note": note} | asdict(contents)
     ).scalar_one()
@@ -266,6 +276,13 @@ def add_version(
     if activate:
         return activate_version(connection, name, number, note=note, expected=expected)
     return version_by_id(connection, version_id)
+
+
+def mark_evaluated(connection: sa.Connection, version: Version) -> None:
+    """It holds for each of the recipe's versions that has the same detector."""
+    own = versions.c
+    alike = (own.recipe_id == version.recipe_id, own.detector_key == version.contents.detector_key)
+    connection.execute(versions.update().where(*alike), {"evaluated_at": utc_now()})
 
 
 def activate_version(
@@ -378,5 +395,6 @@ def _version(row: sa.Row[*tuple[Any, ...]]) -> Version:
         created_at=row.created_at,
         removed_at=row.removed_at,
         requested_by=row.requested_by,
+        evaluated_at=row.evaluated_at,
         contents=Contents(**{field.name: row._mapping[field.name] for field in fields(Contents)}),
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ...models.errors import ImageError, UsageError
@@ -9,7 +10,7 @@ from ...models.evaluation.advice import advise
 from ...models.evaluation.measures import Measurement, measure, summarise
 from ...models.store.examples import seen_in_training
 from ...models.store.jobs.records import Job, NewJob, State
-from ...models.store.recipes import Version
+from ...models.store.recipes import Version, mark_evaluated
 from ..examination import examine
 from ..ingest.datasets import LabelledImage, StoredDataset, load_truth
 from ..loading import detector_key
@@ -67,7 +68,8 @@ def _evaluate(attempt: Attempt[Service]) -> Done | FanOut:
             "errors": errors,
             "results": list(map(_result, done, measurements)),
             "sheet_key": sheet_key,
-        }
+        },
+        write=partial(mark_evaluated, version=version) if summary.defective_images else None,
     )
 
 

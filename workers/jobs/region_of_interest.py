@@ -4,13 +4,14 @@ It is in the pixels of a frame with the part in its usual pose, so that pose is 
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from ...models.errors import ImageError, UsageError
+from ...models.errors import UsageError
 from ...models.store.errors import DamagedFileError, NotFoundError
 from ...models.store.files.storage import StoredFile
 from ...models.store.recipes import Contents, Version, training_images
-from ..examination import load_image
+from ..examination import load_image, takes_size
 from ..service import Service
 
 if TYPE_CHECKING:
@@ -76,10 +77,6 @@ def _is_drawn_on(
 
 def _takes(service: Service, version: Version, image: StoredFile) -> bool:
     height, width = load_image(service, image).shape[:2]
-    try:
-        service.loader.detector(version).require_size(height, width)
-    except ImageError:
-        return False
-    except (DamagedFileError, NotFoundError):
-        pass
+    with suppress(DamagedFileError, NotFoundError):
+        return takes_size(service, version, height, width)
     return True

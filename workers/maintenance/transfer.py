@@ -12,6 +12,7 @@ from zipfile import ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from pydantic import TypeAdapter, ValidationError
 
+from ...models.detection.records import Fitness
 from ...models.errors import ArchiveError
 from ...models.store.errors import NotFoundError
 from ...models.store.examples import Example, examples_of
@@ -110,7 +111,7 @@ def import_recipe(
         contents = _checked(service, manifest)
     note = f"imported: version {manifest.version} of {manifest.recipe} ({manifest.note})"
     with service.database.write() as connection:
-        first = active_version(connection, recipe) is None
+        first = active_version(connection, recipe) is None and contents.fitness != Fitness.UNFIT
         version = add_version(
             connection,
             recipe,

@@ -34,8 +34,9 @@ versions = sa.Table(
     sa.Column("height", sa.Integer),
     sa.Column("options", JsonText),
     sa.Column("report", JsonText),
-    # When it gave up its detector: the one change that a version ever sees.
+    # When it gave up its detector, and when that last met labelled defects. Nothing else changes.
     sa.Column("removed_at", Time),
+    sa.Column("evaluated_at", Time),
     sa.UniqueConstraint("recipe_id", "number"),
 )
 

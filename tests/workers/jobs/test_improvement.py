@@ -176,7 +176,7 @@ def test_an_image_that_any_review_calls_defective_cannot_be_learned(plant):
     [first] = plant.inspect([marked(0)], "false-alarm")
     plant.inspect([marked(0)], "confirmed")
     with plant.service.database.read() as connection:
-        assert not find_examples(connection, plant.version()).false_alarms
+        assert not find_examples(plant.service, connection, plant.version()).false_alarms
     with pytest.raises(UsageError, match=f"inspection {first.id} cannot be learned"):
         plant.improve(learn=[first.id])
     with pytest.raises(UsageError, match="nothing to learn"):

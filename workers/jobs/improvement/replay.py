@@ -41,7 +41,11 @@ class Replayed:
 
 
 def choose_parts(
-    connection: Connection, version: Version, reviewed: Sequence[Reviewed], latest: int
+    service: Service,
+    connection: Connection,
+    version: Version,
+    reviewed: Sequence[Reviewed],
+    latest: int,
 ) -> list[dict[str, Any]]:
     """Every reviewed part, and up to `latest` recent ones, half of them rejects; each image once.
 
@@ -58,7 +62,7 @@ def choose_parts(
             found += [(r, None) for r in find_results(connection, wanted, limit=count).results]
     parts: dict[str | None, dict[str, Any]] = {}
     for result, defective in found:
-        if fits(result, version):
+        if fits(service, result, version):
             stored = [result.verdict, result.score] if result.version_id == version.id else None
             part = {"id": result.id, "name": result.image, "key": result.image_key}
             parts.setdefault(result.image_key, part | {"defective": defective, "before": stored})
@@ -121,7 +125,7 @@ def submit_comparison(
     detector_key(other)
     with service.database.read() as connection:
         reviewed = recipe_reviews(connection, version.recipe_id)
-        parts = choose_parts(connection, version, reviewed, latest)
+        parts = choose_parts(service, connection, version, reviewed, latest)
     if not parts:
         raise UsageError(f"recipe {version.recipe!r} has no stored images to replay")
     payload, keys = {"parts": parts, "other_id": other.id}, [part["key"] for part in parts]

@@ -14,6 +14,7 @@ from ....models.store.inspections.reviews import Decision, Reviewed, recipe_revi
 from ....models.store.learning.defect_types import find_type_set, sources_of
 from ....models.store.recipes import Version, training_images
 from ...examination import fits
+from ...service import Service
 
 FAR_OVER = 2.0
 """From this score a lone false alarm is not learned even when picked, without `keep`."""
@@ -57,9 +58,9 @@ class ReviewExamples:
         return found
 
 
-def find_examples(connection: Connection, version: Version) -> ReviewExamples:
+def find_examples(service: Service, connection: Connection, version: Version) -> ReviewExamples:
     reviewed = recipe_reviews(connection, version.recipe_id)
-    usable = [each for each in reviewed if fits(each.result, version)]
+    usable = [each for each in reviewed if fits(service, each.result, version)]
     defects = [each for each in usable if each.review.defective]
     defective = {each.result.image_key for each in defects}
     withdrawn = {as_training_image(each.result) for each in usable if each.review.defective is None}

@@ -57,8 +57,8 @@ def submit_improvement(
     """
     detector_key(version)
     with service.database.read() as connection:
-        examples = find_examples(connection, version)
-        parts = choose_parts(connection, version, examples.reviewed, latest)
+        examples = find_examples(service, connection, version)
+        parts = choose_parts(service, connection, version, examples.reviewed, latest)
     picked, boxes = examples.picked(learn), examples.typed_boxes()
     missed = any(each.result.verdict is Verdict.PASS for each in examples.defects)
     if not (picked or boxes or missed or examples.retracted or examples.reviewed_crops):

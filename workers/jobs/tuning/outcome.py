@@ -54,6 +54,8 @@ def conclude(attempt: Attempt[Service], plan: Plan, memo: dict[str, Any]) -> Don
         version = recipes.add_version(connection, parent.recipe, contents, note=note, parent=parent)
         if kept is not None:
             kept.record(connection, version)
+        if after.verdicts.defective:
+            recipes.mark_evaluated(connection, version)
         active = recipes.active_version(connection, parent.recipe)
         activated = False
         if worse := objections(before, after, plan.options):

@@ -16,8 +16,8 @@ from ....models.imaging.files import is_image_name, name_key, walk_files
 from ....models.imaging.headers import read_header
 from ....models.store.files.storage import StoredFile
 from ....models.store.names import checked_name
-from ....models.store.recipes import active_version
-from ...examination import load_image
+from ....models.store.recipes import Version, active_version
+from ...examination import load_image, takes_size
 from ...ingest.datasets import LabelledImage, StoredDataset, store_dataset
 from ...ingest.files import store_files
 from ...service import Service
@@ -89,12 +89,10 @@ def store_type_source(
     `shown` rewrites names and notes, as to leave out the folder of an unpacked upload.
     """
     version = service.database.query(active_version, recipe)
-    frame_shape = version and (version.contents.height, version.contents.width)
-
     if not folder.is_dir():
         raise UsageError(f"{folder}: no such folder")
     files = list(walk_files(folder))
-    if _holds_frames(folder, frame_shape):
+    if _holds_frames(service, version, folder):
         dataset = store_dataset(service, folder, progress=progress, shown=shown, may_lack_good=True)
         return TypeSource(frames=dataset.samples, notes=dataset.notes)
     images = list(filter(is_image_name, files))
@@ -116,7 +114,7 @@ def store_type_source(
     return TypeSource(tuple(crops), notes=tuple(notes))
 
 
-def _holds_frames(folder: Path, frame_shape: tuple[Any, Any] | None) -> bool:
+def _holds_frames(service: Service, version: Version | None, folder: Path) -> bool:
     """Whether its images have outlines, or are mostly of the size that the recipe inspects."""
     try:
         samples = read_dataset(folder, may_lack_good=True).samples
@@ -131,7 +129,9 @@ def _holds_frames(folder: Path, frame_shape: tuple[Any, Any] | None) -> bool:
         shapes = [header and header.upright_shape for header in headers]
     except ValueError:  # a damaged file, which learning will name
         return False
-    return frame_shape is not None and 2 * shapes.count(frame_shape) > len(shapes)
+    if version is None or version.contents.detector_key is None:
+        return False
+    return 2 * sum(takes_size(service, version, *each) for each in shapes if each) > len(shapes)
 
 
 def store_region_crop(
