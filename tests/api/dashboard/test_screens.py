@@ -119,6 +119,7 @@ def test_a_damaged_training_image_is_to_be_replaced_and_not_retried(page, photo)
 def test_a_replay_of_no_image_claims_nothing(dashboard, page, add_recipe, photo):
     first, second = (add_recipe(dashboard.service, "blind") for _ in range(2))
     lost = dashboard.inspect(photo(40), "blind")
+    dashboard.inspect(photo(41))  # for the line page to show
     dashboard.service.storage.local_path(lost.image_key).unlink()
     page.goto(f"/jobs/{submit_comparison(dashboard.service, second, first)}")
     expect(page.get_by_role("alert")).to_contain_text("No image could be replayed")
