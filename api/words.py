@@ -1,11 +1,25 @@
 """Wording and encoding that the ways in share."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def teaching_in_words(teaching: Mapping[str, Any]) -> str:
+    """A training report's `teaching`."""
+    low, high = teaching["escape_range"]
+    escapes = f"{teaching['escapes_before']} would escape untaught"
+    if teaching["used"]:
+        escapes += f", and {teaching['escapes_after']} once taught"
+    return (
+        f"Of {counted(teaching['defects'], 'labelled defect')}, {escapes}. {teaching['note']} "
+        f"It is 90% sure that {low:.0%} to {high:.0%} of such defects escape at the calibrated "
+        "limit."
+    )
 
 
 def strict_json(content: Any) -> str:

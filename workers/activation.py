@@ -1,22 +1,26 @@
-"""Put a version to use, unless it passes a confirmed defect that the active one rejects."""
+"""Put a version to use, unless it passes a known defect or learned from a review that changed."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+
+from sqlalchemy import Connection
 
 from ..models.detection.records import Fitness, Verdict
 from ..models.errors import ImageError
 from ..models.store import recipes
 from ..models.store.errors import ConflictError, DamagedFileError, NotFoundError
+from ..models.store.examples import labelled_defects
 from ..models.store.files.storage import StoredFile
 from ..models.store.inspections.results import Result
 from ..models.store.inspections.reviews import confirmed_defects
+from ..models.store.learning.retractions import retractions
 from ..models.store.recipes import Contents, Version
-from .examination import examine, fits
+from .examination import examine
 from .service import Service
 
 CHECKED_DEFECTS = 300
-"""The most recently reviewed ones, since someone waits for the answer."""
+"""The latest confirmed ones and as many labelled ones, since someone waits for the answer."""
 UNFIT = "it is unfit for use"
 _NAMED = 10
 
@@ -25,6 +29,13 @@ class EscapesError(ConflictError):
     """An activation that needs `allow_escapes`."""
 
     code = "escapes"
+
+
+@dataclass(frozen=True)
+class _Objection:
+    words: str
+    active_number: int
+    inspections: list[int]
 
 
 def activate(
@@ -57,14 +68,14 @@ def roll_back(
 
 
 def refuse_escapes(service: Service, recipe: str, contents: Contents, subject: str) -> None:
-    if found := _new_escapes(service, recipe, contents):
-        objection = f"{subject} was not activated: {_worded(*found)}"
+    if found := _objection(service, recipe, contents):
+        objection = f"{subject} was not activated: {found.words}"
         raise EscapesError(
             f"{objection}. To accept that, give allow_escapes=true "
             "(`--allow-escapes` for `sparsight recipes activate`, `limit` or `rollback`)",
             objection=objection,
-            active_version=found[0],
-            inspections=found[1],
+            active_version=found.active_number,
+            inspections=found.inspections,
         )
 
 
@@ -78,8 +89,8 @@ def objection(service: Service, recipe: str, contents: Contents) -> str | None:
     """Why these contents must not replace the active version unasked. It inspects images."""
     if is_newly_unfit(service, recipe, contents):
         return UNFIT
-    found = _new_escapes(service, recipe, contents)
-    return found and _worded(*found)
+    found = _objection(service, recipe, contents)
+    return found and found.words
 
 
 def _require_usable(
@@ -94,13 +105,14 @@ def _require_usable(
         refuse_escapes(service, version.recipe, version.contents, f"version {version.number}")
 
 
-def _new_escapes(service: Service, recipe: str, contents: Contents) -> tuple[int, list[int]] | None:
-    """The active version's number, and the confirmed defects that only `contents` would pass."""
+def _objection(service: Service, recipe: str, contents: Contents) -> _Objection | None:
     with service.database.read() as connection:
         active = recipes.active_version(connection, recipe)
         if active is None or contents.detector_key is None or _no_laxer(contents, active.contents):
             return None
         defects = confirmed_defects(connection, active.recipe_id, limit=CHECKED_DEFECTS)
+        labelled = labelled_defects(connection, active.recipe_id, limit=CHECKED_DEFECTS)
+        changed = changed_reviews(connection, active, contents)
     # No stored result has this id, so each verdict of the other version is worked out.
     other = replace(active, id=0, contents=contents)
     escapes = [
@@ -108,15 +120,30 @@ def _new_escapes(service: Service, recipe: str, contents: Contents) -> tuple[int
         for result in defects
         if _passes(service, other, result) and not _passes(service, active, result)
     ]
-    return (active.number, escapes) if escapes else None
+    names = [
+        file.name
+        for file in labelled
+        if _passes_image(service, other, file) and not _passes_image(service, active, file)
+    ]
+    unlike = f"defects that version {active.number} does not"
+    reasons = [
+        escapes and f"it passes confirmed {unlike} (inspection {listed(escapes)})",
+        names and f"it passes labelled {unlike} ({listed(names)})",
+        changed and f"it learned from reviews that have changed (inspection {listed(changed)})",
+    ]
+    words = ", and ".join(reason for reason in reasons if reason)
+    return _Objection(words, active.number, sorted({*escapes, *changed})) if words else None
 
 
-def _worded(active: int, escapes: Sequence[int]) -> str:
-    which = f"inspection {listed(escapes)}"
-    return f"it passes confirmed defects that version {active} does not ({which})"
+def changed_reviews(connection: Connection, active: Version, contents: Contents) -> list[int]:
+    """Inspections that only `contents` learned from, and whose review no longer bears it out."""
+    versions = recipes.list_versions(connection, active.recipe)
+    holder = next((v for v in versions if v.contents.detector_key == contents.detector_key), None)
+    own = set(retractions(connection, holder).values()) if holder else set[int]()
+    return sorted(own - set(retractions(connection, active).values())) if own else []
 
 
-def listed(ids: Sequence[int]) -> str:
+def listed(ids: Sequence[int | str]) -> str:
     return ", ".join(map(str, ids[:_NAMED])) + (" and more" if ids[_NAMED:] else "")
 
 
@@ -131,9 +158,14 @@ def _no_laxer(new: Contents, old: Contents) -> bool:
 def _passes(service: Service, version: Version, result: Result) -> bool:
     if result.version_id == version.id:
         return result.verdict is Verdict.PASS
+    return result.image_key is not None and _passes_image(
+        service, version, StoredFile(result.image, result.image_key)
+    )
+
+
+def _passes_image(service: Service, version: Version, file: StoredFile) -> bool:
     # An image that a version cannot inspect is not passed by it.
     with suppress(ImageError, NotFoundError, DamagedFileError):
-        if version.contents.detector_key is not None and fits(service, result, version):
-            file = StoredFile(result.image, str(result.image_key))
+        if version.contents.detector_key is not None:
             return examine(service, version, file).inspection.verdict is Verdict.PASS
     return False

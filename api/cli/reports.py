@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from ..words import counted
+from ..words import counted, teaching_in_words
 from .output import note, print_table, say
 
 
@@ -36,6 +36,8 @@ def print_version(version: Mapping[str, Any]) -> None:
         say("The smallest planted spot that it rejects nine times in ten:")
     for each in report["sensitivity"]:
         say(f"  {each['contrast']:>3} grey levels: {_size(each['size_px'], options)}")
+    if teaching := report.get("teaching"):
+        say(teaching_in_words(teaching))
     if outliers := report["outliers"]:
         fate = "kept, as asked" if options["keep"] else "left out (--keep keeps them)"
         say(f"Stood out from the rest, and {fate}:")

@@ -12,6 +12,7 @@ from ...models.detection.network import DEFAULT_WEIGHTS
 from ...models.detection.options import Options
 from ...models.detection.records import Fitness
 from ...models.errors import UsageError
+from ...workers.ingest.datasets import store_defects
 from ...workers.ingest.files import store_file
 from ...workers.jobs.training import prepare_training
 from ...workers.service import Service
@@ -43,6 +44,13 @@ def train(
             metavar="|".join(METHODS), help="How to detect defects.", show_default=DEFAULT_METHOD
         ),
     ] = None,
+    defects: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DATASET",
+            help="A folder of defective images to teach, with masks, boxes or neither.",
+        ),
+    ] = None,
     roi: Annotated[
         Path | None,
         typer.Option(metavar="MASK", help="An image that is bright where defects count."),
@@ -57,7 +65,7 @@ def train(
         int | None, typer.Option("--version", help="Start from this version, not the active one.")
     ] = None,
     fresh: Annotated[
-        bool, typer.Option("--fresh", help="Inherit no option, region or moved limit.")
+        bool, typer.Option("--fresh", help="Inherit no option, region, limit or teaching.")
     ] = False,
     weights: Annotated[
         str | None,
@@ -83,6 +91,7 @@ def train(
             recipe,
             paths or [],
             given | {"method": method},
+            defects=defects,
             roi=roi,
             usual_pose=usual_pose,
             whole_frame=whole_frame,
@@ -105,6 +114,7 @@ def train_recipe(
     paths: list[Path],
     given: Mapping[str, Any],
     *,
+    defects: Path | None = None,
     roi: Path | None = None,
     usual_pose: Path | None = None,
     **how: Any,
@@ -113,7 +123,7 @@ def train_recipe(
 
     `given` and `how` are as for `prepare_training`.
     """
-    for path in (*paths, roi, usual_pose):
+    for path in (*paths, defects, roi, usual_pose):
         if path is not None and not path.exists():
             raise UsageError(f"{path}: no such file or folder")
         if path is not None and path.suffix.lower() == ".zip" and path.is_file():
@@ -124,6 +134,7 @@ def train_recipe(
             recipe,
             paths,
             given,
+            defects=defects and store_defects(service, defects),
             roi=roi and store_file(service, roi),
             usual_pose=usual_pose and store_file(service, usual_pose),
             progress=report,
@@ -136,8 +147,8 @@ def _print_outcome(version: Mapping[str, Any]) -> None:
     print_version(version)
     for change in version["changes"]:
         say(change)
-    if version.get("types_note"):
-        note(f"note: {version['types_note']}")
+    for text in filter(None, [*version["notes"], version["types_note"]]):
+        note(f"note: {text}")
     if version.get("objection"):
         note(f"warning: it was not activated, since {version['objection']}")
     if not version["active"]:

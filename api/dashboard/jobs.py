@@ -12,7 +12,7 @@ from ...models.store.jobs.records import Job, State, get_job, list_jobs
 from ...models.store.learning.tuning import list_rounds
 from ...models.store.recipes import active_version, get_version
 from ...models.store.statistics import quality
-from ...workers.jobs.improvement.review_examples import doubts_since
+from ...workers.jobs.improvement.findings import doubts_since
 from ...workers.queue.waiting import obstacle
 from ..http.access import OPERATOR
 from ..http.context import Here

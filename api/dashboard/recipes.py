@@ -27,6 +27,7 @@ from ...models.store.recipes import (
 from ...models.store.statistics import quality
 from ...models.store.tables.base import utc_now
 from ...models.tuning.options import TuningOptions
+from ...workers.jobs.improvement.replay import candidate_scores
 from ...workers.jobs.improvement.review_examples import find_examples, uncorroborated
 from ...workers.loading import detector_key
 from ...workers.service import Service
@@ -103,16 +104,17 @@ def _limit(service: Service, connection: Connection, version: Version) -> dict[s
     detector_key(version)
     spread, now = quality.score_spread(connection, version), version.contents.limit_scale
     top = min(max(3.0, math.ceil(2 * now)), _TOP_SCALE)
-    scales = {
-        each.id: each.contents.limit_scale
-        for each in list_versions(connection, version.recipe)
-        if each.contents.detector_key == version.contents.detector_key
-    }
+    versions = list_versions(connection, version.recipe)
+    alike = [v for v in versions if v.contents.detector_key == version.contents.detector_key]
+    scales = {each.id: each.contents.limit_scale for each in alike}
+    replayed = candidate_scores(connection, alike)
     scores: dict[bool | None, list[float]] = {True: [], False: [], None: []}
     for each in recipe_reviews(connection, version.recipe_id):
         result = each.result
         if result.version_id in scales and result.reason is None and result.score is not None:
             scores[each.review.defective].append(result.score * scales[result.version_id])
+        elif result.id in replayed:
+            scores[each.review.defective].append(replayed[result.id])
     steps = range(10, round(100 * top) + 1)
     effects = [vars(spread.at_limit(step / 100)) for step in steps]
     return {

@@ -1,6 +1,6 @@
 """Training, evaluation and tuning, each on an uploaded dataset."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from ...models.store.learning.tuning import list_rounds
 from ...models.store.names import checked_name
 from ...models.tuning.options import HELP, TuningOptions
 from ...workers.examination import inspecting_version
-from ...workers.ingest.datasets import StoredDataset, store_dataset
+from ...workers.ingest.datasets import StoredDataset, store_dataset, store_defects
 from ...workers.jobs.evaluation import submit_evaluation
 from ...workers.jobs.training import prepare_training, require_free_name
 from ...workers.jobs.tuning.run import submit_tuning
@@ -46,7 +46,7 @@ class Training(parameters_of(Options, NewVersion)):
     """The options of `sparsight train`. Those left out are inherited."""
 
     version: Number | None = Field(None, description="Inherit from this, not the active one.")
-    fresh: bool = Field(False, description="Inherit no option, region of interest or moved limit.")
+    fresh: bool = Field(False, description="Inherit no option, region, limit or teaching.")
     whole_frame: bool = Field(False, description="Drop the region of interest.")
     stored_images: bool = Field(False, description="Train on the recipe's own images: send none.")
     create: bool = Field(False, description="Refuse if the name is taken, or is being trained.")
@@ -67,6 +67,7 @@ class Evaluation(OnVersion):
         "Images of good parts only.",
         raw="application/zip",
         files="Images, or zip files of them.",
+        defects="Optional: defective images to teach, with their labels, as for an evaluation.",
         roi="Optional: one image that is bright where defects count.",
         usual_pose="Optional: the photo that `roi` was drawn on.",
         weights="Optional: an `.onnx` file or a timm `.safetensors` file, for `deep` and `auto`.",
@@ -83,7 +84,8 @@ async def train(
         if query.create:
             here.service.database.query(require_free_name, recipe)
         roi, pose, weights = (_only(files, field) for field in ("roi", "usual_pose", "weights"))
-        images = [file for file in files if file not in (roi, pose, weights)]
+        defects = [file for file in files if file.field == "defects"]
+        images = [file for file in files if file not in (roi, pose, weights, *defects)]
         if images and query.stored_images:
             raise UsageError("send images or give stored_images=true, not both")
         with (
@@ -97,6 +99,7 @@ async def train(
                 recipe,
                 [folder] if folder else [],
                 query.given(Options),
+                defects=_store_dataset(here, defects, store_defects) if defects else None,
                 roi=roi and store_one(here, roi),
                 usual_pose=pose and store_one(here, pose),
                 weights=beside and str(_weights_in(beside)),
@@ -181,6 +184,10 @@ def _only(files: Sequence[UploadedFile], field: str) -> UploadedFile | None:
     return found[0] if found else None
 
 
-def _store_dataset(here: Context, files: Sequence[UploadedFile]) -> StoredDataset:
+def _store_dataset(
+    here: Context,
+    files: Sequence[UploadedFile],
+    store: Callable[..., StoredDataset] = store_dataset,
+) -> StoredDataset:
     with unpacked(here, files) as folder:
-        return store_dataset(here.service, folder, shown=partial(without_folder, folder))
+        return store(here.service, folder, shown=partial(without_folder, folder))

@@ -147,7 +147,7 @@ async def improve(
 ) -> Json:
     """Role `admin`. Build an inactive version from the reviews, and replay stored images.
 
-    If it would pass a confirmed defect, the result has a `refusal` and no `version`.
+    If it would do worse than the active version, the result has a `refusal` and no `version`.
     """
     asked = body or Improvement.model_validate({})
     version = await here.run(inspecting_version, here.service, recipe, query.version)

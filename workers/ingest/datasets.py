@@ -60,13 +60,14 @@ def store_dataset(
     progress: Callable[[float], object] | None = None,
     shown: Callable[[str], str] = str,
     may_lack_good: bool = False,
+    loose_type: str | None = None,
 ) -> StoredDataset:
     """Read a labelled folder, and copy its images and masks into storage.
 
     `shown` rewrites names and notes, as to leave out the folder of an unpacked upload.
-    `may_lack_good` is as in `read_dataset`.
+    `may_lack_good` and `loose_type` are as in `read_dataset`.
     """
-    dataset = read_dataset(folder, may_lack_good=may_lack_good)
+    dataset = read_dataset(folder, may_lack_good=may_lack_good, loose_type=loose_type)
     masks = [Path(s.label.mask) for s in dataset.samples if s.label and s.label.mask]
     paths = list(dict.fromkeys([sample.image for sample in dataset.samples] + masks))
     stored = store_files(service, paths, progress)
@@ -86,6 +87,13 @@ def store_dataset(
         for sample in dataset.samples
     )
     return StoredDataset(tuple(samples), tuple(map(shown, dataset.notes)))
+
+
+def store_defects(
+    service: Service, folder: Path, *, shown: Callable[[str], str] = str
+) -> StoredDataset:
+    """`store_dataset` for a folder that was given as defects, so that it needs no label at all."""
+    return store_dataset(service, folder, shown=shown, may_lack_good=True, loose_type="defect")
 
 
 def load_truth(service: Service, sample: LabelledImage, shape: Sequence[int]) -> np.ndarray:

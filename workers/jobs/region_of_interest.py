@@ -38,7 +38,7 @@ def region_mask(
 ) -> "np.ndarray | None":
     """The mask to train with, on images like `image`."""
     mask = read_mask(service, roi)
-    if parent and roi.key == parent.contents.roi_key and not _takes(service, parent, image):
+    if parent and roi.key == parent.contents.roi_key and not takes_image(service, parent, image):
         raise UsageError(
             f"the region of interest of version {parent.number} was drawn on images of another "
             f"size than {image.name}. Give a new one, or ask for the whole frame (--whole-frame)"
@@ -75,7 +75,7 @@ def _is_drawn_on(
     )
 
 
-def _takes(service: Service, version: Version, image: StoredFile) -> bool:
+def takes_image(service: Service, version: Version, image: StoredFile) -> bool:
     height, width = load_image(service, image).shape[:2]
     with suppress(DamagedFileError, NotFoundError):
         return takes_size(service, version, height, width)

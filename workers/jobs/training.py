@@ -14,6 +14,7 @@ from ...models.detection.records import Fitness
 from ...models.errors import UsageError
 from ...models.imaging.datasets.folders import require_only_good
 from ...models.store.errors import ConflictError
+from ...models.store.examples import Example, Role, examples_of
 from ...models.store.files.storage import StoredFile
 from ...models.store.jobs.records import OPEN, NewJob, list_jobs
 from ...models.store.names import canonical, checked_name
@@ -31,6 +32,7 @@ from ...models.store.recipes import (
 )
 from ..activation import UNFIT, objection
 from ..examination import load_image
+from ..ingest.datasets import StoredDataset
 from ..ingest.files import images_under, store_files
 from ..queue.attempt import Attempt
 from ..queue.kinds import Done, Kind, Queue
@@ -44,6 +46,7 @@ from .inheritance import (
 )
 from .read_ahead import reading_ahead
 from .region_of_interest import covers_the_frame, inherited_pose, region_mask, region_of
+from .teaching import examples_to_teach, teaching_arguments
 from .training_memory import room_to_train
 from .types.refit import KeptTypes, keep_types
 
@@ -63,6 +66,7 @@ def prepare_training(
     *,
     version: int | None = None,
     fresh: bool = False,
+    defects: StoredDataset | None = None,
     roi: StoredFile | None = None,
     whole_frame: bool = False,
     usual_pose: StoredFile | None = None,
@@ -80,7 +84,8 @@ def prepare_training(
         paths: folders or files of good parts. With none, the stored images are used again.
         given: fields of `Options`. Like all else that is not given, the others are inherited.
         version: the one to inherit from, as for `source_version`.
-        fresh: inherit no option, region of interest or moved limit.
+        fresh: inherit no option, region of interest, moved limit or taught example.
+        defects: labelled defects to teach, beside those that were taught before.
         whole_frame: inherit no region of interest.
         usual_pose: the photo that `roi` was drawn on.
         weights: as for `Network.fetch`; by default the recipe's own.
@@ -110,6 +115,7 @@ def prepare_training(
         images = [StoredFile(shown(file.name), file.key) for file in stored]
     elif source and not note:
         note = f"trained again on the {len(images)} images of version {source.number}"
+    examples, notes = examples_to_teach(service, None if fresh else source, images, defects)
     return partial(
         submit_training,
         service,
@@ -117,6 +123,8 @@ def prepare_training(
         images,
         options,
         source=source,
+        examples=examples,
+        notes=notes,
         roi=roi or (None if whole_frame else region_of(before)),
         usual_pose=usual_pose,
         limit_scale=inherited_limit(before, options),
@@ -134,6 +142,8 @@ def submit_training(
     options: Options,
     *,
     source: Version | None = None,
+    examples: Sequence[Example] = (),
+    notes: Sequence[str] = (),
     roi: StoredFile | None = None,
     usual_pose: StoredFile | None = None,
     limit_scale: float = 1.0,
@@ -144,12 +154,14 @@ def submit_training(
 ) -> int:
     """Queue a training. It may replace only the version `replaces`: by default today's active one.
 
-    Its result is the new version's `to_json()`, with its `changes` and a `types_note`, and with
-    the `objection` if one kept it from being activated.
+    Its result is the new version's `to_json()`, with its `changes`, `notes` and a `types_note`,
+    and with the `objection` if one kept it from being activated.
     """
     name = checked_name(recipe, "the recipe's name")
     payload = {
         "images": [image.to_json() for image in images],
+        "examples": [example.to_json() for example in examples],
+        "notes": list(notes),
         "source": source and source.number,
         "roi": roi and roi.to_json(),
         "usual_pose": usual_pose and usual_pose.to_json(),
@@ -161,6 +173,7 @@ def submit_training(
         "note": note or f"trained on {len(images)} image{'s' * (len(images) != 1)}",
     }
     files = [file.key for file in (*images, roi, usual_pose) if file is not None]
+    files += [key for example in examples for key in example.keys]
     files += [network_key] if network_key else []
     return service.submit(NewJob("train", payload, recipe=name, files=files))
 
@@ -186,11 +199,13 @@ def train_detector(
     network: "Network | None" = None,
     parent: Version | None = None,
     usual_pose: StoredFile | None = None,
+    examples: Sequence[Example] | None = None,
 ) -> "Detector":
     """Train on stored images, decoding each only when it is needed.
 
     What was drawn on the part stays in its place: the usual pose is that of the photo
-    `usual_pose`, or else that of `parent`, the version that is trained again.
+    `usual_pose`, or else that of `parent`, the version that is trained again. It is taught the
+    `examples`, by default those of `parent`.
     """
     from ...models.detection.detector import Detector
     from ...models.imaging.decoding import LazyImages
@@ -199,8 +214,11 @@ def train_detector(
     pose = load_image(service, usual_pose) if usual_pose else None
     if pose is None and parent is not None:
         pose = inherited_pose(service, parent, roi, images)
+    if examples is None:
+        examples = service.database.query(examples_of, parent.id) if parent else []
+    good = [*images, *(each.file for each in examples if each.role is Role.FALSE_ALARM)]
     with (
-        room_to_train(service, images, Options.of(**options), progress),
+        room_to_train(service, good, Options.of(**options), progress),
         reading_ahead(
             lambda index: load_image(service, images[index]),
             len(images),
@@ -213,6 +231,7 @@ def train_detector(
             usual_pose=pose,
             names=[image.name for image in images],
             progress=progress,
+            **teaching_arguments(service, examples),
             **{"network": network, **options},
         )
 
@@ -267,6 +286,7 @@ def _train(attempt: Attempt[Service]) -> Done:
     service, payload, recipe = attempt.service, attempt.job.payload, str(attempt.job.recipe)
     images = [StoredFile.from_json(image) for image in payload["images"]]
     roi, pose = (payload.get(n) and StoredFile.from_json(payload[n]) for n in ("roi", "usual_pose"))
+    examples = [Example.from_json(each) for each in payload.get("examples", ())]
     attempt.progress(0.0, "starting")
     source = service.database.query(source_version, recipe, payload.get("source"))
     needed = METHODS[payload["options"]["method"]].takes_network
@@ -279,6 +299,7 @@ def _train(attempt: Attempt[Service]) -> Done:
         network=_network(service, source, payload["network_key"]) if needed else None,
         parent=source,
         usual_pose=pose,
+        examples=examples,
     )
     attempt.progress(1.0, "saving")
     scale = payload.get("limit_scale", 1.0)
@@ -303,7 +324,9 @@ def _train(attempt: Attempt[Service]) -> Done:
         types, note = kept.unless_replaced(source_version(connection, recipe)), payload["note"]
         contents = replace(trained, **types.fields)
         # This locks the recipe, so the active version cannot change before the decision below.
-        version = add_version(connection, recipe, contents, note=note, images=images, parent=source)
+        version = add_version(
+            connection, recipe, contents, note=note, images=images, examples=examples, parent=source
+        )
         types.record(connection, version)
         refusal = against
         if payload["activate"]:
@@ -311,7 +334,8 @@ def _train(attempt: Attempt[Service]) -> Done:
             if not refusal:
                 version = activate_version(connection, recipe, version.number, note=note)
         said = changes(source, contents) if source else []
-        return version.to_json() | {"changes": said, "types_note": types.note, "objection": refusal}
+        words = {"changes": said, "notes": payload.get("notes", []), "types_note": types.note}
+        return version.to_json() | words | {"objection": refusal}
 
     return Done(write=write)
 

@@ -98,7 +98,7 @@ async function send(form, consent) {
   const files = await (uploads.get(form)?.() ?? []);
   if (form.querySelector(".drop") && !files.length) throw new Error("Drop or choose the files first.");
   const body = new FormData();
-  for (const [name, file] of files) body.append("files", file, name);
+  for (const [name, file] of files) body.append(form.dataset.field ?? "files", file, name);
   for (const input of form.querySelectorAll("input[type=file][name]")) {
     for (const file of input.files) body.append(input.name, file);
   }

@@ -24,19 +24,25 @@ class Dataset:
     """One line for each file that was left out or had to be interpreted. Show them all."""
 
 
-def read_dataset(folder: Path, *, may_lack_good: bool = False) -> Dataset:
+def read_dataset(
+    folder: Path, *, may_lack_good: bool = False, loose_type: str | None = None
+) -> Dataset:
     """Read the MVTec layout, folders named by type, or images with label files.
 
     Raises UsageError when it is in doubt which images are good, and ImageError for a mask that is
     unreadable or of the wrong size. `may_lack_good` is for a caller that asked for defects: folders
-    of unknown names are then types, even if none of them is for good parts.
+    of unknown names are then types, even if none of them is for good parts. If nothing at all
+    labels the images, they are defects of `loose_type`, unless the folder's name says good.
     """
     notes: list[str] = []
     layout = read_layout(Path(folder), notes)
     pairs = pair_labels(layout, notes)
     annotations = pairs.annotations or _from_file_names(layout)
     folders = _type_folders(layout.images, annotations)
-    if not annotations and not any(folders.values()):
+    is_loose = not annotations and not any(folders.values())
+    if is_loose and loose_type and quality_of(Path(folder).name) != "good":
+        folders = dict.fromkeys(folders, loose_type)
+    elif is_loose:
         raise UsageError(
             f"{folder}: nothing says which images are good; {_SORT_THEM}, or add masks or label "
             "files from LabelMe, CVAT or Label Studio, or in the COCO, VOC or YOLO format"

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import pytest
 from sparsight.models.detection.options import Options
-from sparsight.models.detection.records import Verdict
 from sparsight.models.errors import UsageError
 from sparsight.models.imaging.decoding import encode_image
 from sparsight.models.imaging.simulator import DEFECT_TYPES, SimulatedPart
 from sparsight.models.store import recipes
 from sparsight.models.store.errors import ConflictError
+from sparsight.models.store.examples import Role, examples_of
 from sparsight.models.store.files.storage import StoredFile
 from sparsight.models.store.inspections import reviews
 from sparsight.models.store.inspections.recording import NewInspection
@@ -17,15 +17,15 @@ from sparsight.models.store.inspections.reviews import Box, Decision
 from sparsight.models.store.learning.defect_types import get_type_set
 from sparsight.workers import activation
 from sparsight.workers.ingest.accepting import submit_inspections, wait_for_results
-from sparsight.workers.jobs.improvement.replay import Replayed, submit_comparison
+from sparsight.workers.jobs.improvement.findings import doubts_since
+from sparsight.workers.jobs.improvement.replay import candidate_scores, submit_comparison
 from sparsight.workers.jobs.improvement.review_examples import (
     FAR_OVER,
     LONE,
-    doubts_since,
     find_examples,
     uncorroborated,
 )
-from sparsight.workers.jobs.improvement.run import submit_improvement, tighter_limit
+from sparsight.workers.jobs.improvement.run import submit_improvement
 from sparsight.workers.jobs.training import submit_training
 from sparsight.workers.jobs.tuning.run import move_limit
 from sparsight.workers.queue.waiting import result_of, wait_for_job
@@ -88,6 +88,8 @@ def plant(service, add_recipe):
 
 
 def test_false_alarms_are_learned_and_defects_stay_rejected(plant):
+    with pytest.raises(UsageError, match="nothing to learn"):
+        plant.improve()
     alarms = plant.inspect(map(marked, range(4)), "false-alarm")
     plant.inspect(map(defective, range(2)), "confirmed")
     [unseen] = plant.inspect([marked(9)])
@@ -109,8 +111,8 @@ def test_one_wrong_key_teaches_no_defect(plant, defect):
     alarms = plant.inspect(map(marked, range(4)), "false-alarm")
     among_others = plant.improve()
     assert {part["id"] for part in among_others["changes"]} == {each.id for each in alarms}
-    with plant.service.database.read() as connection:
-        assert len(recipes.training_images(connection, plant.version(2).id)) == 16
+    taught = plant.service.database.query(examples_of, plant.version(2).id)
+    assert [(e.role, e.key) for e in taught] == [(Role.FALSE_ALARM, e.image_key) for e in alarms]
 
 
 def test_a_faint_lone_alarm_is_learned_only_when_it_is_picked(plant):
@@ -149,11 +151,12 @@ def test_no_way_activates_a_version_that_passes_a_confirmed_defect_unasked(plant
 
 
 def test_a_candidate_that_passes_a_confirmed_defect_never_becomes_a_version(plant):
-    plant.inspect(map(marked, range(4)), "false-alarm")
+    alarms = plant.inspect(map(marked, range(4)), "false-alarm")
     [defect] = plant.inspect([marked(9)], "confirmed")
     refused = plant.improve()
     assert refused["version"] is None
-    assert refused["refusal"] == f"it would pass confirmed defects: inspection {defect.id}"
+    assert f"defects that version 1 rejects (inspection {defect.id})" in refused["refusal"]
+    assert f"learned as good (inspection {alarms[0].id}, " in refused["refusal"]
     with pytest.raises(UsageError, match="no version 2"):
         plant.version(2)
     assert plant.improve(allow_escapes=[defect.id])["version"] == 2
@@ -163,6 +166,7 @@ def test_a_candidate_that_passes_a_confirmed_defect_never_becomes_a_version(plan
 def test_a_corrected_review_is_unlearned(plant):
     alarms = plant.inspect(map(marked, range(4)), "false-alarm")
     first = plant.improve()
+    activation.activate(plant.service, "part", 2, note="")
     for result, decision in zip(alarms, ["withdrawn", *["confirmed"] * 3], strict=True):
         plant.review(result.id, decision)
     with plant.service.database.read() as connection:
@@ -179,8 +183,7 @@ def test_an_image_that_any_review_calls_defective_cannot_be_learned(plant):
         assert not find_examples(plant.service, connection, plant.version()).false_alarms
     with pytest.raises(UsageError, match=f"inspection {first.id} cannot be learned"):
         plant.improve(learn=[first.id])
-    with pytest.raises(UsageError, match="nothing to learn"):
-        plant.improve()
+    assert (plant.improve()["learned"], plant.version().number) == ([], 1)
 
 
 def test_a_missed_defect_lowers_the_limit(plant):
@@ -197,13 +200,48 @@ def test_a_missed_defect_lowers_the_limit(plant):
     assert back["score_ratio"] == pytest.approx(1 / (1.2 * 1.03), rel=0.01)
 
 
-def test_the_limit_is_lowered_neither_into_the_good_parts_nor_to_hide_a_new_escape():
-    contents = recipes.Contents(report={"scores": [0.4, 0.5]}, options={"false_reject_rate": 0.01})
-    scores = {"before": Verdict.PASS, "score_before": 0.9, "after": Verdict.PASS}
-    missed = Replayed(id=1, name="", defective=True, score_after=0.9, **scores)
-    assert 0.85 < tighter_limit([missed, replace(missed, score_after=0.45)], contents) < 0.9
-    assert tighter_limit([missed, replace(missed, defective=False)], contents) is None
-    assert tighter_limit([replace(missed, before=Verdict.REJECT)], contents) is None
+def test_a_defect_that_the_live_version_misses_too_blocks_nothing(plant):
+    [unseen] = plant.inspect([good(20)], "missed", boxes=[Box(10, 10, 20, 20)])
+    plant.inspect(map(good, range(21, 29)), "confirmed")
+    alarms = plant.inspect(map(marked, range(4)), "false-alarm")
+    outcome = plant.improve()
+    assert (outcome["refusal"], outcome["learned"]) == (None, [each.id for each in alarms])
+    assert ([part["id"] for part in outcome["escapes"]], outcome["new_escapes"]) == (
+        [unseen.id],
+        [],
+    )
+    assert f"version 1 passes too (inspection {unseen.id})" in outcome["notes"][-1]
+    assert activation.activate(plant.service, "part", 2, note="").active
+
+
+def test_a_pass_without_a_review_does_not_hold_the_limit_but_is_asked_for(plant):
+    twin = defective(0)
+    twin[0, 0] ^= 1
+    [seen] = plant.inspect([defective(0)])
+    move_limit(plant.service, "part", 1.2 * seen.score)
+    plant.inspect([defective(0)], "missed", boxes=[Box(10, 10, 20, 20)])
+    [unreviewed] = plant.inspect([twin])
+    outcome = plant.improve()
+    assert (outcome["after"]["escapes"], outcome["to_review"]) == (0, [unreviewed.id])
+
+
+def test_reviews_teach_and_a_changed_review_stops_activation_until_it_is_unlearned(plant):
+    service = plant.service
+    defects = plant.inspect(map(defective, range(3)), "confirmed")
+    alarms = plant.inspect(map(marked, range(2)), "false-alarm")
+    assert plant.improve()["teaching"]["defects"] == 3
+    scores = service.database.query(candidate_scores, [plant.version(2)])
+    assert {id for id, score in scores.items() if score >= 1} == {each.id for each in defects}
+    assert set(scores) == {each.id for each in (*defects, *alarms)}
+
+    plant.review(defects[0].id, "withdrawn")
+    changed = f"reviews that have changed .inspection {defects[0].id}"
+    with pytest.raises(activation.EscapesError, match=changed):
+        activation.activate(service, "part", 2, note="")
+    with pytest.raises(activation.EscapesError, match=changed):
+        move_limit(service, "part", 0.9, version=2)
+    assert plant.improve(version=2)["teaching"]["defects"] == 2
+    assert activation.activate(service, "part", 3, note="").active
 
 
 def test_types_set_in_reviews_become_the_first_types_of_a_recipe(plant):
@@ -222,7 +260,7 @@ def test_a_corrected_type_is_unlearned(plant):
         plant.review(id, "confirmed", type=name)
     assert plant.types(plant.improve()["version"]) == {"dent": 3, "dnet": 1, "pit": 2}
     plant.review(ids[0], "withdrawn")
-    plant.review(ids[1], "confirmed")
+    plant.review(ids[1], "confirmed", region_types=[])
     plant.review(ids[5], "confirmed", type="dent")
     corrected = plant.improve(version=2)
     assert corrected["refusal"] is None, corrected["notes"]

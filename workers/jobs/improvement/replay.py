@@ -1,5 +1,6 @@
 """Replay stored images through two versions, to see which verdicts would change."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
@@ -7,12 +8,12 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from ....models.detection.records import Verdict
+from ....models.detection.records import Inspection, Verdict
 from ....models.errors import UsageError
 from ....models.store.files.storage import StoredFile
 from ....models.store.inspections.results import MAX_PAGE, Filter, Result, find_results
 from ....models.store.inspections.reviews import Reviewed, recipe_reviews
-from ....models.store.jobs.records import Job, NewJob, State
+from ....models.store.jobs.records import Job, NewJob, State, list_jobs
 from ....models.store.recipes import Contents, Version
 from ...examination import examine, fits
 from ...loading import detector_key
@@ -30,7 +31,8 @@ _JUDGING = ("detector_key", "types_key", "limit_scale", "pass_false_alarms")
 class Replayed:
     """One stored image under the version in use and under the other."""
 
-    id: int
+    id: int | None
+    """Its inspection; None for an image of a labelled set."""
     name: str
     defective: bool | None
     """What its review says; None without one."""
@@ -38,6 +40,16 @@ class Replayed:
     score_before: float
     after: Verdict
     score_after: float
+    whole_frame: bool = False
+    """The other version rejects it for its light, its pose or the like, whatever the limit."""
+
+    @property
+    def highest_limit(self) -> float:
+        """Up to this multiple of its limit, the other version rejects the part."""
+        if self.whole_frame:
+            return math.inf
+        is_excused = self.after == Verdict.PASS and self.score_after >= 1
+        return 0.0 if is_excused else self.score_after
 
 
 def choose_parts(
@@ -69,10 +81,17 @@ def choose_parts(
     return list(parts.values())
 
 
-def replay_jobs(parts: Iterable[dict[str, Any]], other: Contents) -> list[NewJob]:
-    """Children of a job whose own version is the one to compare with."""
+def labelled_part(defect: StoredFile) -> dict[str, Any]:
+    """As those of `choose_parts`."""
+    return defect.to_json() | {"id": None, "defective": True, "before": None}
+
+
+def replay_jobs(
+    parts: Iterable[dict[str, Any]], other: Contents, version_id: int | None = None
+) -> list[NewJob]:
+    """Children that compare `other` with a version, by default their parent job's."""
     judging = {name: getattr(other, name) for name in _JUDGING}
-    return [NewJob("replay", part | {"other": judging}) for part in parts]
+    return [NewJob("replay", part | {"other": judging}, None, version_id) for part in parts]
 
 
 def replayed(children: Sequence[Job]) -> list[Replayed]:
@@ -117,6 +136,17 @@ def summarise_replay(children: Sequence[Job]) -> dict[str, Any]:
     }
 
 
+def candidate_scores(connection: Connection, versions: Sequence[Version]) -> dict[int, float]:
+    """By inspection, the scores that reviewed parts got when one of these versions of a recipe was
+    a candidate. They are for the calibrated limit."""
+    wanted = {(each.recipe, each.number) for each in versions}
+    for job in list_jobs(connection, kinds=["improve"], states=[State.DONE]):
+        if (job.recipe, job.result["version"]) in wanted:
+            scale = job.result["limit_scale"]
+            return {id: score * scale for id, score in job.result.get("scores", ())}
+    return {}
+
+
 def submit_comparison(
     service: Service, version: Version, other: Version, *, latest: int = DEFAULT_LATEST
 ) -> int:
@@ -145,14 +175,17 @@ def _replay(attempt: Attempt[Service]) -> Done:
     service, part = attempt.service, attempt.job.payload
     version = service.loader.version(attempt.job.version_id)
 
-    def judge(judging: Version) -> tuple[Verdict, float]:
-        inspection = examine(service, judging, StoredFile.from_json(part)).inspection
-        return inspection.verdict, float(inspection.score)
+    def judge(judging: Version) -> Inspection:
+        return examine(service, judging, StoredFile.from_json(part)).inspection
 
-    before, score_before = part["before"] or judge(version)
-    after, score_after = judge(replace(version, contents=Contents(**part["other"])))
+    if not (before := part["before"]):
+        own = judge(version)
+        before = own.verdict, float(own.score)
+    other = judge(replace(version, contents=Contents(**part["other"])))
+    after = {"after": other.verdict, "score_after": float(other.score)}
+    whole_frame = other.reason is not None
     return Done(
-        {"before": before, "score_before": score_before, "after": after, "score_after": score_after}
+        {"before": before[0], "score_before": before[1], **after, "whole_frame": whole_frame}
     )
 
 

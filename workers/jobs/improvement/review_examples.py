@@ -1,24 +1,31 @@
 """What a recipe's reviews have to teach one of its versions."""
 
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Connection
 
-from ....models.detection.records import Region, Verdict
+from ....models.detection.records import Region
 from ....models.errors import UsageError
+from ....models.imaging.datasets.labels import Label, Shape
+from ....models.store.examples import Example, Role, examples_of
 from ....models.store.files.storage import StoredFile
 from ....models.store.inspections.results import Result
 from ....models.store.inspections.reviews import Decision, Reviewed, recipe_reviews
 from ....models.store.learning.defect_types import find_type_set, sources_of
+from ....models.store.learning.retractions import retractions, reviewed_image
 from ....models.store.recipes import Version, training_images
 from ...examination import fits
 from ...service import Service
+from ..teaching import joined
 
 FAR_OVER = 2.0
 """From this score a lone false alarm is not learned even when picked, without `keep`."""
 LONE = "no other false alarm shows the like in that place"
+TAUGHT_DEFECTS = 200
+"""Of the reviewed ones, at most: those that were missed, and then the latest."""
 _NEAR = 0.03
 """Of the image's longer side: how far a part may shift between two photos."""
 
@@ -27,13 +34,15 @@ _NEAR = 0.03
 class ReviewExamples:
     reviewed: Sequence[Reviewed]
     trained_on: Sequence[StoredFile]
+    taught: list[Example]
+    """The version's own examples."""
     false_alarms: Sequence[Reviewed]
     """Those that bear each other out become atoms by default."""
     passes: Sequence[Reviewed]
     """Confirmed passes, which become atoms only if they are picked."""
     defects: Sequence[Reviewed]
     retracted: Sequence[StoredFile]
-    """Training images that a review has since called defective, or whose review was withdrawn."""
+    """What it learned from, though the review now says otherwise or was withdrawn."""
     reviewed_crops: Sequence[str]
     """The keys of the crops that its types learned from reviews. `typed_boxes` replaces them."""
 
@@ -49,6 +58,20 @@ class ReviewExamples:
             )
         return [offered[id] for id in sorted(set(ids))]
 
+    def to_teach(self, false_alarms: Sequence[Result]) -> list[Example]:
+        """A candidate's examples: the version's own, the reviewed defects and these good parts."""
+        defects = [each for each in self.defects if each.review.boxes or not each.result.reason]
+        defects.sort(key=lambda each: not each.review.boxes)
+        chosen = sorted(defects[:TAUGHT_DEFECTS], key=lambda each: each.result.id)
+        reviewed = {as_training_image(each.result) for each in self.defects}
+        replaced = {*reviewed, *self.retracted}
+        kept = [each for each in self.taught if each.file not in replaced]
+        # A labelled set's outline says more than a confirmation does.
+        outlined = {each.key for each in kept if each.label and each.role is Role.DEFECT}
+        new = [each for each in map(_as_defect, chosen) if each.key not in outlined]
+        good = [Example(Role.FALSE_ALARM, **as_training_image(r).to_json()) for r in false_alarms]
+        return joined(kept, good, new)
+
     def typed_boxes(self) -> list[dict[str, Any]]:
         """Each region to which a reviewer gave a type, with the name and key of its image."""
         found = []
@@ -63,9 +86,10 @@ def find_examples(service: Service, connection: Connection, version: Version) ->
     usable = [each for each in reviewed if fits(service, each.result, version)]
     defects = [each for each in usable if each.review.defective]
     defective = {each.result.image_key for each in defects}
-    withdrawn = {as_training_image(each.result) for each in usable if each.review.defective is None}
     trained_on = training_images(connection, version.id)
-    taken = defective | {file.key for file in trained_on}
+    taught, retracted = examples_of(connection, version.id), retractions(connection, version)
+    learned = [*trained_on, *(each.file for each in taught if each.role is Role.FALSE_ALARM)]
+    taken = defective | {file.key for file in learned if file not in retracted}
     good = {
         each.result.image_key: each
         for each in usable
@@ -77,10 +101,11 @@ def find_examples(service: Service, connection: Connection, version: Version) ->
     return ReviewExamples(
         reviewed=reviewed,
         trained_on=trained_on,
+        taught=taught,
         false_alarms=[each for each in good if each.review.decision is Decision.FALSE_ALARM],
         passes=[each for each in good if each.review.decision is Decision.CONFIRMED],
         defects=defects,
-        retracted=[file for file in trained_on if file.key in defective or file in withdrawn],
+        retracted=list(retracted),
         reviewed_crops=[crop["key"] for crop in crops if crop["name"] in names],
     )
 
@@ -114,19 +139,14 @@ def uncorroborated(picked: Sequence[Result], least: float = 0.0) -> list[int]:
     return [result.id for result in picked if unexplained(result)]
 
 
-def doubts_since(connection: Connection, candidate: Version, outcome: dict[str, Any]) -> list[int]:
-    """Parts whose review, changed since an improvement ended in `outcome`, speaks against it:
-    it learned them as good or newly passes them, and they no longer count as good."""
-    passed = [part["id"] for part in outcome["changes"] if part["after"] == Verdict.PASS]
-    allowed = {part["id"] for part in outcome["escapes"]}
-    return sorted(
-        each.result.id
-        for each in recipe_reviews(connection, candidate.recipe_id)
-        if (each.result.id in outcome["learned"] and each.review.defective is not False)
-        or (each.result.id in passed and each.review.defective and each.result.id not in allowed)
-    )
-
-
 def as_training_image(result: Result) -> StoredFile:
-    """Named after its inspection, since cameras reuse file names."""
-    return StoredFile(f"inspection {result.id}: {result.image}", str(result.image_key))
+    return reviewed_image(result.id, result.image, result.image_key)
+
+
+def _as_defect(reviewed: Reviewed) -> Example:
+    """Without boxes it is only known to be bad: the regions may lie beside the real defect."""
+    file, boxes = as_training_image(reviewed.result), reviewed.review.boxes
+    shapes = [Shape("defect", "box", (b.x, b.y, b.x + b.width, b.y + b.height)) for b in boxes]
+    # As it is read from the database, so that what is taught already compares equal.
+    label = json.loads(json.dumps(Label(file.name, shapes=tuple(shapes)).to_json()))
+    return Example(Role.DEFECT, file.name, file.key, label if boxes else None)
