@@ -35,5 +35,5 @@ $(VENV)/.product: pyproject.toml | $(BIN)/pip
 	touch $@
 
 $(VENV)/.everything: pyproject.toml | $(BIN)/pip
-	$(INSTALL) ".[dev,deep,s3]"
+	$(INSTALL) ".[dev,cell,deep,s3]"
 	touch $@ $(VENV)/.product

@@ -43,10 +43,16 @@ class Examined:
         return draw_overlay(self.image, self.heat, self.inspection)
 
 
-def examine(service: Service, version: Version, file: StoredFile) -> Examined:
-    """The one way from a stored image to a verdict. An ImageError names the file."""
+def examine(
+    service: Service, version: Version, file: StoredFile, *, image: "np.ndarray | None" = None
+) -> Examined:
+    """The one way from a stored image to a verdict. An ImageError names the file.
+
+    `image` is the decoded file, for a caller that has it already.
+    """
     detector = service.loader.detector(version)
-    image = load_image(service, file, detector.require_size)
+    if image is None:
+        image = load_image(service, file, detector.require_size)
     try:
         explanation = detector.explain(image)
     except ImageError as error:

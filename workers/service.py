@@ -2,7 +2,9 @@
 
 import hashlib
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
+from typing import Any
 
 from ..models.settings import Settings
 from ..models.store.files.storage import Storage, key_of
@@ -25,6 +27,8 @@ class Service(JobQueue):
             settings.home, database=self.database.name, storage=self.storage.root
         )
         self.loader = Loader(self.database, self.storage)
+        self.head_starts: dict[tuple[int | None, str], Future[Any]] = {}
+        """`examine` of frames that were still being stored, by version id and key."""
 
     def start(self) -> None:
         if not self._started:

@@ -30,6 +30,9 @@ COMMANDS = {
     "Run a line": [
         ("serve", "serve:serve", "Serve the HTTP API and the dashboard."),
         ("watch", "watch:watch", "Inspect each image that arrives in a folder."),
+        ("cell", "cell:cell", "Run cameras for a PLC, over Modbus or OPC UA."),
+        ("cameras", "cell:cameras", "List the cameras that can be reached."),
+        ("capture", "cell:capture", "Take training images with a cell's cameras."),
         ("worker", "worker:worker", "Take jobs from Redis, as one of a fleet."),
         ("jobs", "jobs:app", "List, follow, cancel, retry and resume jobs."),
         ("token", "token:app", "Create and revoke access tokens."),

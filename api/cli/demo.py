@@ -2,6 +2,7 @@
 
 import secrets
 import sys
+from contextlib import AbstractContextManager
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
@@ -20,6 +21,7 @@ from ...workers.jobs.types.learning import submit_type_learning
 from ...workers.jobs.types.sources import TypeSource
 from ...workers.jobs.types.synthesis import submit_synthesis
 from ...workers.service import Service
+from ..cell.extra import needing_the_extra
 from .inspect import inspect_and_print
 from .output import note, say
 from .reports import print_version
@@ -47,6 +49,9 @@ def demo(
         int, typer.Option(min=96, max=4100, help="Of the images; the paper's camera has 2050.")
     ] = 512,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 0,
+    cell: Annotated[
+        bool, typer.Option("--cell", help="Show a simulated cell with two cameras and a PLC.")
+    ] = False,
 ) -> None:
     """Show the whole product on a simulated metal part, as the recipe `demo`.
 
@@ -55,6 +60,7 @@ def demo(
     """
     part = SimulatedPart((height, round(height * 2448 / 2050)))
     with open_service() as service:
+        line = _cell(service, part, out / "cell") if cell else running_line(service, RECIPE, part)
         _refuse_a_real_recipe(service)
         _learn(service, part, out / "images")
         say()
@@ -63,8 +69,8 @@ def demo(
         inspect_and_print(service, version, write_parts(part, out / "new"), overlays=overlays)
         say()
         say(f"Each result is drawn in {overlays}.")
-        if _at_a_terminal() if serve is None else serve:
-            _show(service, part, port)
+        if (cell or _at_a_terminal()) if serve is None else serve:
+            _show(service, line, port)
         else:
             say("Next: `sparsight serve` shows all this in the dashboard.")
 
@@ -94,7 +100,15 @@ def _learn(service: Service, part: SimulatedPart, images: Path) -> None:
     say(f"Synthesised {drawn['on_boundary']} defects that lie on a boundary between two types.")
 
 
-def _show(service: Service, part: SimulatedPart, port: int) -> None:
+def _cell(service: Service, part: SimulatedPart, folder: Path) -> AbstractContextManager[None]:
+    with needing_the_extra():
+        from ..cell.simulated_cell import running_simulation, write_cell
+    path = write_cell(part, RECIPE, folder)
+    note(f"The simulated cell is described in {path}")
+    return running_simulation(service, path)
+
+
+def _show(service: Service, line: AbstractContextManager[None], port: int) -> None:
     from ..server import run_server, sign_in_link
 
     def greet(url: str) -> None:
@@ -105,7 +119,7 @@ def _show(service: Service, part: SimulatedPart, port: int) -> None:
         if _at_a_terminal():
             typer.launch(link)
 
-    with running_line(service, RECIPE, part):
+    with line:
         run_server(service, port=port, log_level="warning", on_ready=greet)
 
 

@@ -94,7 +94,7 @@ def watch(
         views_within_s=views_within,
     )
     verdicts: Counter[Verdict | None] = Counter()
-    with _logging(), open_service(adopts=True) as service:
+    with logging_to_notes(), open_service(adopts=True) as service:
         service.runs_a_line = True
         timing = Timing(patience_s=patience, **waits)
         watcher = Watcher(service, source, timing, delete=delete, skip_existing=skip_existing)
@@ -122,7 +122,7 @@ class _Notes(logging.Handler):
 
 
 @contextmanager
-def _logging() -> Iterator[None]:
+def logging_to_notes() -> Iterator[None]:
     """Plain lines for a person, and the same JSON as `serve` writes for a log."""
     handler, logger = _Notes(), logging.getLogger("sparsight")
     if not sys.stderr.isatty():

@@ -28,6 +28,7 @@ from ...workers.service import Service
 from ..http.access import ANYONE
 from ..http.context import Here
 from ..http.queries import Name, Parameters
+from .cells import look_at_cells
 from .drift import source_drifts
 from .pages import page_router, recipe_names, render
 from .silences import arrivals_s, watch_sources
@@ -127,6 +128,7 @@ def _look(service: Service, query: LineQuery) -> dict[str, Any]:
         rejects = select_produced(connection, replace(wanted, verdict=Verdict.REJECT), own.id)
         return {
             "latest": latest,
+            "cells": look_at_cells(connection, query.line, now),
             "ribbon": ribbon[::-1],
             "rejects": get_results(connection, connection.scalars(rejects.limit(_REJECTS)).all()),
             "hour": quality.totals(connection, replace(wanted, since=since)),

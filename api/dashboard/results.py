@@ -15,6 +15,7 @@ from ...models.store.inspections.results import (
 )
 from ...models.store.inspections.reviews import review_history, standing_reviews
 from ...models.store.learning.type_names import list_type_names
+from ...models.store.parts.records import part_of
 from ...models.store.recipes import version_by_id
 from ...models.store.statistics import quality
 from ..http.access import OPERATOR
@@ -59,7 +60,8 @@ def results_page(request: Request, here: Here, query: Annotated[ResultsQuery, Qu
 def inspection_page(request: Request, here: Here, id: RecordId) -> Response:
     with here.service.database.read() as connection:
         [result] = get_results(connection, [id])
-        return render(request, "inspection.html", **describe(connection, result))
+        whole = part_of(connection, id)
+        return render(request, "inspection.html", whole=whole, **describe(connection, result))
 
 
 def describe(connection: Connection, result: Result) -> dict[str, Any]:

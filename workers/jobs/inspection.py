@@ -23,7 +23,11 @@ def _inspect(attempt: Attempt[Service]) -> Done:
     if job.payload["error"] is not None:  # also on a retry, which must not pass a frozen frame
         raise ImageError(job.payload["error"])
     file = StoredFile.from_json(job.payload)
-    examined = examine(service, service.loader.cached_version(job.version_id), file)
+    head_start = service.head_starts.get((job.version_id, file.key))
+    if head_start is None or head_start.cancel():
+        examined = examine(service, service.loader.cached_version(job.version_id), file)
+    else:
+        examined = head_start.result()
     overlay_key = None
     if job.payload["overlay"]:
         from ...models.imaging.decoding import encode_image

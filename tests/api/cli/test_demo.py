@@ -2,6 +2,7 @@ import re
 
 import httpx
 from sparsight.models.imaging.simulator import SimulatedPart
+from sparsight.models.store.parts.records import find_parts
 from sparsight.models.store.recipes import list_versions
 
 from harness.processes import wait_until
@@ -32,6 +33,19 @@ def test_the_demo_learns_and_then_serves_a_running_line(site, tmp_path):
     with site.service().database.read() as connection:
         notes = [version.note.split()[0] for version in list_versions(connection, "demo")]
     assert notes == ["trained", "tuned", "learned"]
+
+
+def test_the_demo_runs_a_simulated_cell(cli, service, add_recipe, monkeypatch, tmp_path):
+    def wait_for_a_part(service, **_):
+        wait_until(lambda: [part for part in service.database.query(find_parts) if part.verdict])
+
+    monkeypatch.setattr(f"{DEMO}._learn", lambda service, *_: add_recipe(service, "demo"))
+    monkeypatch.setattr(f"{DEMO}.SimulatedPart", lambda _: SimulatedPart((96, 128)))
+    monkeypatch.setattr("sparsight.api.server.run_server", wait_for_a_part)
+    outcome = cli("demo", "--cell", "--out", tmp_path / "demo")
+    assert outcome.code == 0, outcome.err
+    first = service.database.query(find_parts)[-1]
+    assert (first.part_id[:4], list(first.views)) == ("SIM-", ["top", "bottom"])
 
 
 def test_the_demo_leaves_a_recipe_of_that_name_alone(cli, service, add_recipe, tmp_path):
