@@ -165,5 +165,5 @@ def read_cell_file(path: Path) -> CellFile:
 def _mistake(error: Any) -> str:
     key = " ".join(str(each + 1) if isinstance(each, int) else each for each in error["loc"])
     plain = {"extra_forbidden": "there is no such key", "missing": "it is missing"}
-    text = plain.get(error["type"], error["msg"].removeprefix("Value error, "))
+    text = plain.get(error["type"]) or str(error["msg"]).removeprefix("Value error, ")
     return f"{key}: {text}" if key else text

@@ -7,7 +7,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import partial
 from typing import TypeVar
 
 from ...models.detection.records import Verdict
@@ -85,8 +84,8 @@ class Recorder:
             trigger_number=ticket.number,
             product=ticket.product,
         )
-        write = partial(self._service.database.commit, cells.open_part, row)
-        return self._opening.submit(self._insist, write)
+        database = self._service.database
+        return self._opening.submit(self._insist, lambda: database.commit(cells.open_part, row))
 
     def close(
         self,

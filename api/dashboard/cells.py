@@ -23,7 +23,7 @@ class CellView:
     running: bool
     state: dict[str, Any]
     latest: Part | None
-    cycles: list[Row[Any]]
+    cycles: list[Row[*tuple[Any, ...]]]
     """Oldest first."""
     hour: Counts
 

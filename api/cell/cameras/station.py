@@ -68,6 +68,8 @@ class Station:
         if self._triggering is Triggering.PLAYED:
             return None
         if self._latest and not self._latest.frame.done():
+            if time.monotonic() > self._latest.triggered_s + 2 * self._within_s:
+                return self._error(Fault.CAMERA, "its driver does not answer")
             return self._error(Fault.OVERRUN, "it has not yet sent the frame of the last part")
         if time.monotonic() < self._quiet_until_s:
             return self._error(Fault.CAMERA, "it may still send a frame of an earlier part")

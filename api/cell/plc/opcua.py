@@ -7,10 +7,12 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from asyncua import Server, ua
+from asyncua import ua
 from asyncua.common.callback import CallbackType
 from asyncua.crypto.permission_rules import User, UserRole
+from asyncua.server.server import Server
 from asyncua.server.user_managers import UserManager
+from asyncua.ua.attribute_ids import AttributeIds
 
 from ....models.errors import UsageError
 from ....models.store.access.tokens import Role, authenticate
@@ -119,7 +121,7 @@ class OpcUaServer:
             event.request_params.NodesToWrite, event.response_params, strict=True
         ):
             name = names.get(write.NodeId)
-            if name and status.is_good() and write.AttributeId == ua.AttributeIds.Value:
+            if name and status.is_good() and write.AttributeId == AttributeIds.Value:
                 value = self._server.read_attribute_value(write.NodeId).Value
                 sent = value and value.Value
                 if name == _PART_ID:

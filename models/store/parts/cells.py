@@ -38,7 +38,7 @@ def open_part(connection: sa.Connection, part: NewPart) -> int:
     return connection.scalar(_SAME, row) or connection.execute(_INSERT, row).scalar_one()
 
 
-def open_parts(connection: sa.Connection, cell: str) -> Sequence[sa.Row[Any]]:
+def open_parts(connection: sa.Connection, cell: str) -> Sequence[sa.Row[*tuple[Any, ...]]]:
     """The `id` and `due_at` of each that has no verdict."""
     query = sa.select(_own.id, _own.due_at).where(_own.due_at.is_not(None), *_OF_A_CELL)
     return connection.execute(query.order_by(_own.id), {"cell": cell}).all()
@@ -49,7 +49,9 @@ def last_trigger(connection: sa.Connection, cell: str) -> int:
     return connection.scalar(query.limit(1), {"cell": cell}) or 0
 
 
-def latest_cycles(connection: sa.Connection, cell: str, limit: int) -> Sequence[sa.Row[Any]]:
+def latest_cycles(
+    connection: sa.Connection, cell: str, limit: int
+) -> Sequence[sa.Row[*tuple[Any, ...]]]:
     """The `id`, `verdict` and `cycle_ms` of its decided parts, newest first."""
     query = sa.select(*_own["id", "verdict", "cycle_ms"]).order_by(_own.id.desc()).limit(limit)
     query = query.where(*_OF_A_CELL, _own.verdict.is_not(None))
@@ -62,7 +64,9 @@ def save_state(connection: sa.Connection, cell: str, state: Mapping[str, Any]) -
     connection.execute(insert.on_conflict_do_update(index_elements=["name"], set_=values))
 
 
-def cell_states(connection: sa.Connection, *, since: datetime) -> Sequence[sa.Row[Any]]:
+def cell_states(
+    connection: sa.Connection, *, since: datetime
+) -> Sequence[sa.Row[*tuple[Any, ...]]]:
     """The `name`, `state` and `seen_at` of each cell that has run since then."""
     query = sa.select(cells).where(cells.c.seen_at >= since).order_by(cells.c.name)
     return connection.execute(query).all()

@@ -51,7 +51,7 @@ def join_parts(connection: sa.Connection, recipe: str, images: Mapping[int, NewI
     for id, image in images.items():
         if image.part is not None:
             _link(connection, image.part, id, image.origin.camera or recipe)
-        elif image.origin.part_id and image.origin.line not in UNCOUNTED_LINES:
+        elif (image.origin.part_id or image.views) and image.origin.line not in UNCOUNTED_LINES:
             named[id] = image
     if not named:
         return
@@ -96,7 +96,7 @@ def _join(
     settle(connection, part)
 
 
-def _views_of(connection: sa.Connection, previous: sa.Row[Any]) -> list[str]:
+def _views_of(connection: sa.Connection, previous: sa.Row[*tuple[Any, ...]]) -> list[str]:
     if previous.part is None:
         return [previous.view]
     return list(connection.scalars(sa.select(_views.name).where(_views.part == previous.part)))

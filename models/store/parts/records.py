@@ -83,7 +83,7 @@ def find_parts(
     return _parts(connection, connection.execute(query).all())
 
 
-def _parts(connection: sa.Connection, rows: Sequence[sa.Row[Any]]) -> list[Part]:
+def _parts(connection: sa.Connection, rows: Sequence[sa.Row[*tuple[Any, ...]]]) -> list[Part]:
     query = sa.select(part_views).where(part_views.c.part.in_([row.id for row in rows]))
     links = connection.execute(query.order_by(part_views.c.name)).all()
     results = get_results(connection, [link.inspection_id for link in links])

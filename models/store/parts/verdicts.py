@@ -56,7 +56,7 @@ def view_changed(connection: sa.Connection, inspection_id: int) -> None:
         settle(connection, part.id)
 
 
-def overdue_parts(connection: sa.Connection) -> Sequence[sa.Row[Any]]:
+def overdue_parts(connection: sa.Connection) -> Sequence[sa.Row[*tuple[Any, ...]]]:
     """The `id` and `part_id` of each that still lacks its verdict when its views' time is up."""
     query = sa.select(_own.id, _own.part_id)
     return connection.execute(
@@ -91,7 +91,9 @@ def settle(connection: sa.Connection, id: int, decision: dict[str, Any] | None =
         outbox.enqueue_message(connection, outbox.OF_A_PART, part.line, body)
 
 
-def _decision(part: sa.Row[Any], views: Sequence[sa.Row[Any]]) -> dict[str, Any]:
+def _decision(
+    part: sa.Row[*tuple[Any, ...]], views: Sequence[sa.Row[*tuple[Any, ...]]]
+) -> dict[str, Any]:
     names = [view.name for view in views]
     if missing := [name for name in part.expected or () if name not in names]:
         if part.due_at is not None and part.due_at > utc_now():

@@ -93,6 +93,10 @@ def test_hot_folders_bring_the_views_of_one_part(cli, service, add_recipe, tmp_p
     [part] = cli("parts", "--json").records
     assert (part["part_id"], part["verdict"], len(part["views"])) == ("SN1", "reject", 2)
     assert "side reject, top pass" in cli("parts").out
+    # A file whose name gives no part id can never be joined by its other view.
+    (tmp_path / "side/nameless.png").write_bytes(good)
+    cli("watch", "part", tmp_path / "side", "--once", *options)
+    assert cli("parts", "--json").records[0]["missing"] == ["top"]
 
 
 def test_a_raw_frame_is_judged_like_its_file(api, bad):
