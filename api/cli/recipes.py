@@ -1,10 +1,12 @@
 """`sparsight recipes`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from ...models.detection.records import Fitness
 from ...models.errors import UsageError
 from ...models.store import recipe_removal, recipes
 from ...models.store.files.storage import StoredFile, content_hash
@@ -13,11 +15,16 @@ from ...workers import activation
 from ...workers.maintenance.recipes import delete_recipe
 from ...workers.service import Service
 from .arguments import AsJson, RecipeName, VersionNumber, stands_alone
+from .fitness import with_picture
 from .output import Exit, answer, note, print_json, print_table, say
 from .reports import FIGURES, print_version, rate
 from .session import follow, hand_in_dataset, open_service
 
 app = typer.Typer()
+_DEFINED = {
+    "atoms": "atoms (good images kept to compare with)",
+    "max_atoms": "max_atoms (most good images kept)",
+}
 _Number = Annotated[int, typer.Argument(metavar="VERSION", help="A version's number.")]
 _AllowEscapes = Annotated[
     bool,
@@ -43,15 +50,31 @@ def list_recipes(
             versions = recipes.list_versions(connection, recipe)
         else:
             versions = [
-                recipes.get_version(connection, each.name, each.active_number or each.latest_number)
+                recipes.current_version(connection, each.name)
                 for each in recipes.list_recipes(connection)
             ]
     if as_json:
         key = "recipes" if recipe is None else "versions"
         print_json({key: [version.to_json() for version in versions]})
     elif versions:
-        headings = ["Recipe", "Version", "Active", "Method", "Size", "Types", "Created", "Note"]
+        headings = [
+            "Recipe",
+            "Version",
+            "Active",
+            "Fitness",
+            "Method",
+            "Size",
+            "Types",
+            "Created",
+            "Note",
+        ]
         print_table(headings, map(_row, versions))
+        for name in dict.fromkeys(each.recipe for each in versions if _is_untested(each)):
+            command = shlex.join(["sparsight", "train", name])
+            say(
+                f"{name}: a version from Sparsight 0.2.0 or earlier may let real defects pass. "
+                f"`{command}` trains it again from its stored images."
+            )
     else:
         say("There is no recipe yet: `sparsight train RECIPE GOOD_DIR` makes one.")
 
@@ -65,21 +88,51 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """A version's training report and parameters, and when it was put to use."""
-    with open_service() as service, service.database.read() as connection:
-        version = recipes.get_version(connection, recipe, number)
-        history = recipes.list_activations(connection, recipe)
+    with open_service() as service:
+        version = service.database.query(recipes.current_version, recipe, number)
+        history = service.database.query(recipes.list_activations, recipe)
+        shown = with_picture(service, version.to_json())
     history = [each for each in history if each.number == version.number]
     if as_json:
         times = [{"at": each.created_at.isoformat(), "note": each.note} for each in history]
-        print_json(version.to_json() | {"activations": times})
+        print_json(shown | {"activations": times})
         return
-    print_version(version.to_json())
+    print_version(shown)
     if options := version.contents.options:
         say()
-        print_table(["Parameter", "Value"], ([k, _text(v)] for k, v in options.items()))
+        print_table(
+            ["Parameter", "Value"], ([_DEFINED.get(k, k), _text(v)] for k, v in options.items())
+        )
     if history:
         say()
         print_table(["Put to use", "Why"], ([each.created_at, each.note] for each in history))
+
+
+@app.command("usual-image")
+def usual_image(
+    recipe: RecipeName,
+    file: Annotated[Path, typer.Argument(metavar="FILE.png", help="Where to write it.")],
+    version: VersionNumber = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a picture of a good part in its usual pose, to draw a region of interest on."""
+    from ...models.archive import replacing
+    from ...workers.pictures.versions import usual_picture
+
+    if file.suffix.lower() != ".png" or file.is_dir():
+        raise UsageError(f"name a .png file, not {file}")
+    with open_service() as service:
+        chosen = service.database.query(recipes.current_version, recipe, version)
+        data = usual_picture(service, chosen).data
+    with replacing(file) as opened:
+        opened.write(data)
+    command = ["sparsight", "train", recipe, "--version", str(chosen.number), "--roi", "MASK.png"]
+    answer(
+        as_json,
+        {"recipe": chosen.recipe, "version": chosen.number, "file": str(file)},
+        f"Wrote {file}. Paint white what counts and black the rest, save that as MASK.png, and "
+        f"run `{shlex.join(command)}`.",
+    )
 
 
 @app.command()
@@ -101,7 +154,7 @@ def compare(
     keys = dict.fromkeys([*facts[0], *facts[1]])
     both = {key: [each.get(key) for each in facts] for key in keys}
     differences = {key: values for key, values in both.items() if values[0] != values[1]}
-    rows = [[key, *map(_text, values)] for key, values in differences.items()]
+    rows = [[_DEFINED.get(key, key), *map(_text, values)] for key, values in differences.items()]
     if results:
         rows += [[name, *(each[key] for each in results)] for key, name in FIGURES.items()]
         for key, name in (
@@ -172,6 +225,8 @@ def limit(
         _print_active(moved, as_json)
     else:
         say(f"Version {moved.number} of {moved.recipe} is stored, and not active ({moved.note}).")
+        if activate and moved.contents.fitness == Fitness.UNFIT:
+            say("It is unfit for use, so only `sparsight recipes activate` puts it to use.")
 
 
 @app.command()
@@ -214,12 +269,17 @@ def _print_active(version: Version, as_json: bool) -> None:
     )
 
 
+def _is_untested(version: Version) -> bool:
+    return version.contents.detector_key is not None and version.contents.fitness is None
+
+
 def _row(version: Version) -> list[object]:
     shown = version.to_json()
     return [
         version.recipe,
         version.number,
         "yes" if version.active else "",
+        "maybe too loose" if _is_untested(version) else shown["fitness"],
         shown["method"],
         shown["width"] and f"{shown['width']}×{shown['height']}",
         "yes" if shown["has_types"] else "",
@@ -243,6 +303,7 @@ def _facts(version: Version, images: list[StoredFile]) -> dict[str, Any]:
         "width": contents.width,
         "height": contents.height,
         "training_images": len(images),
+        "fitness": contents.fitness,
         "atoms": report and report["atoms"],
         "outliers": report and len(report["outliers"]),
         **{f"{name}_file": key and content_hash(key)[:8] for name, key in files.items()},

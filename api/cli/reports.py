@@ -5,10 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..words import counted, teaching_in_words
+from .fitness import print_fitness
 from .output import note, print_table, say
 
 
 def print_version(version: Mapping[str, Any]) -> None:
+    """`version` comes from `with_picture`."""
+    print_fitness(version)
     state = "active" if version["active"] else "not active"
     say(f"{version['recipe']}, version {version['version']} ({state}): {version['note']}")
     report, options = version["report"], version["options"]
@@ -18,7 +21,7 @@ def print_version(version: Mapping[str, Any]) -> None:
     scope = ", within a region of interest" if version["has_roi"] else ""
     size = f"{version['width']}×{version['height']} pixels"
     weights = f" on {report['weights']}" if report.get("weights") else ""
-    say(f"Method {version['method']}{weights}, {size}, {counted(report['atoms'], 'atom')}{scope}.")
+    say(f"Method {version['method']}{weights}, {size}{scope}.")
     if report["choice"]:
         say(report["choice"])
     low, high = report["false_reject_range"]
@@ -33,7 +36,7 @@ def print_version(version: Mapping[str, Any]) -> None:
             "figures here are from before."
         )
     if report["sensitivity"]:
-        say("The smallest planted spot that it rejects nine times in ten:")
+        say("The smallest simulated spot that it rejects nine times in ten:")
     for each in report["sensitivity"]:
         say(f"  {each['contrast']:>3} grey levels: {_size(each['size_px'], options)}")
     if teaching := report.get("teaching"):

@@ -17,6 +17,7 @@ from ...workers.ingest.files import store_file
 from ...workers.jobs.training import prepare_training
 from ...workers.service import Service
 from .arguments import AsJson, RecipeName, add_flags, expand_wildcards
+from .fitness import with_picture
 from .output import Exit, note, print_json, say
 from .progress import progress_bar
 from .reports import print_version
@@ -140,7 +141,7 @@ def train_recipe(
             progress=report,
             **how,
         )
-    return follow(service, submit(), "Training")
+    return with_picture(service, follow(service, submit(), "Training"))
 
 
 def _print_outcome(version: Mapping[str, Any]) -> None:

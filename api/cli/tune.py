@@ -13,6 +13,7 @@ from ...models.tuning.options import HELP, TuningOptions
 from ...workers.examination import inspecting_version
 from ..words import counted
 from .arguments import AsJson, DatasetFolder, RecipeName, VersionNumber, add_flags
+from .fitness import print_fitness, with_picture
 from .output import note, print_json, print_table, say
 from .session import follow, hand_in_dataset, open_service
 
@@ -56,7 +57,7 @@ def tune(
         from ...workers.jobs.tuning.run import submit_tuning  # it loads numba, which --help spares
 
         job_id = submit_tuning(service, recipe, stored, options, version=tuned.number)
-        result = follow(service, job_id, "Tuning")
+        result = with_picture(service, follow(service, job_id, "Tuning"))
         rounds = service.database.query(list_rounds, job_id)
         plot = plot or service.settings.folder("plots") / f"tuning-{job_id}.png"
     for line in result["notes"]:
@@ -75,6 +76,7 @@ def tune(
     if as_json:
         print_json(result | {"plot": plot and str(plot)})
     else:
+        print_fitness(result)
         _print_outcome(result)
         if plot is not None:
             say(f"The plot: {plot}")
@@ -103,7 +105,7 @@ def _print_outcome(result: dict[str, Any]) -> None:
         label = f"held-back {errors.replace('_', ' ')}"
         rows.append([label, *(f"{side[errors]} of {side[among]}" for side in sides)])
     atoms = (f"{result[f'atoms_{when}']:.1f}" for when in ("before", "after"))
-    rows.append(["atoms in use (more is slower)", *atoms])
+    rows.append(["good images in use (more is slower)", *atoms])
     print_table(["", f"version {result['parent']}", f"version {number}"], rows)
     say()
     say(f"{counted(images['tuning'], 'image')} tuned it and {images['held_back']} were held back.")

@@ -13,10 +13,13 @@ from ...models.detection.options import Options
 from ...models.errors import UsageError
 from ...models.store.inspections.results import Filter
 from ...models.store.inspections.reviews import recipe_reviews
+from ...models.store.jobs.records import OPEN, list_jobs
 from ...models.store.learning.defect_types import find_type_set
 from ...models.store.recipes import (
     Version,
     active_number,
+    current_version,
+    earlier_version,
     get_recipe,
     get_version,
     list_activations,
@@ -29,6 +32,7 @@ from ...models.store.tables.base import utc_now
 from ...models.tuning.options import TuningOptions
 from ...workers.jobs.improvement.replay import candidate_scores
 from ...workers.jobs.improvement.review_examples import find_examples, uncorroborated
+from ...workers.jobs.inheritance import asked_method
 from ...workers.loading import detector_key
 from ...workers.service import Service
 from ..http.access import ADMIN, OPERATOR
@@ -60,10 +64,19 @@ _TRAINING = {"methods": list(METHODS), "defaults": Options.of(DEFAULT_METHOD)}
 def recipes_page(request: Request, here: Here) -> Response:
     since = utc_now().replace(second=0, microsecond=0) - timedelta(days=1)
     with here.service.database.read() as connection:
-        versions = [_version(connection, recipe.name) for recipe in list_recipes(connection)]
+        versions = [current_version(connection, recipe.name) for recipe in list_recipes(connection)]
         counts = quality.by_recipe(connection, Filter(since=since))
         stills = {v.id for v in versions if training_images(connection, v.id)}
-    values = {"versions": versions, "counts": counts, "stills": stills, **_TRAINING}
+        running = list_jobs(connection, kinds=["train"], states=OPEN, limit=None)
+    known = {each.recipe for each in versions}
+    first_trainings = {job.recipe: job for job in running if job.recipe not in known}
+    values = {
+        "first_trainings": first_trainings,
+        "versions": versions,
+        "counts": counts,
+        "stills": stills,
+        **_TRAINING,
+    }
     return render(request, "recipes.html", **values)
 
 
@@ -73,7 +86,7 @@ def _tab(name: str, *roles: Any) -> Callable[[Callable[..., dict[str, Any]]], No
     def add(look: Callable[[Service, Connection, Version], dict[str, Any]]) -> None:
         def page(request: Request, here: Here, query: Chosen) -> Response:
             with here.service.database.read() as connection:
-                version = _version(connection, query.recipe, query.version)
+                version = current_version(connection, query.recipe, query.version)
                 values = look(here.service, connection, version)
                 # Each change names this, so that a page that was left open undoes nothing.
                 values["expected"] = active_number(connection, version.recipe)
@@ -86,7 +99,8 @@ def _tab(name: str, *roles: Any) -> Callable[[Callable[..., dict[str, Any]]], No
 
 @_tab("overview")
 def _overview(service: Service, connection: Connection, version: Version) -> dict[str, Any]:
-    return {"images": training_images(connection, version.id), **_TRAINING}
+    images = training_images(connection, version.id)
+    return {"images": images, "asked_method": asked_method(version.contents), **_TRAINING}
 
 
 @_tab("versions")
@@ -94,6 +108,7 @@ def _versions(service: Service, connection: Connection, version: Version) -> dic
     versions = list_versions(connection, version.recipe)[::-1]
     return {
         "versions": [(each, _totals(connection, each)) for each in versions],
+        "earlier": earlier_version(connection, version.recipe),
         "deleted": get_recipe(connection, version.recipe).deleted_at is not None,
         "activations": list_activations(connection, version.recipe)[::-1],
     }
@@ -160,7 +175,7 @@ def _improve(service: Service, connection: Connection, version: Version) -> dict
 @router.get("/recipes/compare")
 def compare_page(request: Request, here: Here, query: Annotated[CompareQuery, Query()]) -> Response:
     with here.service.database.read() as connection:
-        version = _version(connection, query.recipe, query.version)
+        version = current_version(connection, query.recipe, query.version)
         versions = list_versions(connection, version.recipe)
         other = query.other or version.parent or versions[-1].number
         pair = (version, get_version(connection, version.recipe, other))
@@ -171,12 +186,6 @@ def compare_page(request: Request, here: Here, query: Annotated[CompareQuery, Qu
     differing = [n for n in options[0] | options[1] if options[0].get(n) != options[1].get(n)]
     values = {"versions": versions, "sides": sides, "differing": differing}
     return render(request, "recipe_compare.html", version=version, tab="versions", **values)
-
-
-def _version(connection: Connection, name: str, number: int | None = None) -> Version:
-    """By default the active version, or the latest of a recipe that has none."""
-    recipe = get_recipe(connection, name)
-    return get_version(connection, name, number or recipe.active_number or recipe.latest_number)
 
 
 def _totals(connection: Connection, version: Version) -> quality.Counts:

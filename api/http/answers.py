@@ -7,6 +7,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 from ...models.detection.records import Fitness, Verdict
+from ...models.evaluation.assessment import Assessment
 from ...models.store.jobs.records import State
 from ..words import strict_json
 
@@ -144,6 +145,7 @@ class Version(BaseModel):
     created_at: datetime
     method: str | None
     fitness: Fitness | None = Field(description="Null for a version from before the self-test.")
+    assessment: Assessment | None
     evaluated_at: datetime | None = Field(description="Null until it has met labelled defects.")
     width: int | None
     height: int | None

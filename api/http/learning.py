@@ -64,8 +64,9 @@ class Evaluation(OnVersion):
     "/recipes/{recipe}/trainings",
     dependencies=[ADMIN],
     openapi_extra=upload_body(
-        "Images of good parts only.",
+        "Images of good parts only, unless `stored_images` is given.",
         raw="application/zip",
+        required=False,
         files="Images, or zip files of them.",
         defects="Optional: defective images to teach, with their labels, as for an evaluation.",
         roi="Optional: one image that is bright where defects count.",
@@ -86,7 +87,7 @@ async def train(
         roi, pose, weights = (_only(files, field) for field in ("roi", "usual_pose", "weights"))
         defects = [file for file in files if file.field == "defects"]
         images = [file for file in files if file not in (roi, pose, weights, *defects)]
-        if images and query.stored_images:
+        if query.stored_images and any(file.name or file.size for file in images):
             raise UsageError("send images or give stored_images=true, not both")
         with (
             nullcontext() if query.stored_images else unpacked(here, images) as folder,

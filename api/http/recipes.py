@@ -5,7 +5,7 @@ from tempfile import TemporaryFile
 from typing import Annotated, Any, BinaryIO, cast
 from urllib.parse import quote
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import Field
@@ -18,6 +18,8 @@ from ...workers.ingest.disk import require_room
 from ...workers.jobs.tuning.run import move_limit
 from ...workers.maintenance.recipes import delete_recipe
 from ...workers.maintenance.transfer import SUFFIX, export_recipe, import_recipe
+from ...workers.pictures.inspections import Picture
+from ...workers.pictures.versions import self_test_picture, usual_picture
 from . import answers
 from .access import ADMIN, OPERATOR
 from .answers import Json, binary
@@ -59,7 +61,9 @@ class Export(Parameters):
 
 
 class Import(Parameters):
-    activate: bool = Field(False, description="A recipe with no active version always takes it.")
+    activate: bool = Field(
+        False, description="A recipe with no active version takes it, unless unfit."
+    )
 
 
 @router.get("", dependencies=[OPERATOR], response_model=answers.Recipes)
@@ -98,6 +102,30 @@ def delete(here: Here, recipe: RecipeName) -> Json:
 def get_version(here: Here, recipe: RecipeName, version: VersionNumber) -> Json:
     """Role `operator`."""
     return Json(here.service.database.query(recipes.get_version, recipe, version).to_json())
+
+
+@router.get(
+    f"{_VERSION}/self-test",
+    dependencies=[OPERATOR],
+    response_class=Response,
+    responses=binary("image/jpeg"),
+)
+def self_test(here: Here, recipe: RecipeName, version: VersionNumber) -> Response:
+    """Role `operator`. What it inspects, and the simulated defects that it found and missed."""
+    chosen = here.service.database.query(recipes.get_version, recipe, version)
+    return _uncached(self_test_picture(here.service, chosen))
+
+
+@router.get(
+    f"{_VERSION}/usual-image",
+    dependencies=[OPERATOR],
+    response_class=Response,
+    responses=binary("image/png"),
+)
+def usual_image(here: Here, recipe: RecipeName, version: VersionNumber) -> Response:
+    """Role `operator`. A good part in its usual pose, to draw a region of interest on."""
+    chosen = here.service.database.query(recipes.get_version, recipe, version)
+    return _uncached(usual_picture(here.service, chosen))
 
 
 @router.post(f"{_VERSION}/activate", response_model=answers.Version)
@@ -189,6 +217,11 @@ async def import_version(
             activate=query.activate,
         )
     return Json(version.to_json(), 201)
+
+
+def _uncached(picture: Picture) -> Response:
+    """A recipe's name may pass to another recipe, whose versions have the same numbers."""
+    return Response(picture.data, media_type=picture.media_type)
 
 
 def _summary(recipe: recipes.Recipe) -> dict[str, Any]:

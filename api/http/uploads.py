@@ -32,7 +32,7 @@ _MAX_TEXT_BYTES = 4096
 _FIELDS_PER_FILE = 8
 _STALL_S = 60
 _ZIP_ENTRY_BYTES = 1024
-_SINGLE_FILES = ("image", "roi", "weights", "file")
+_SINGLE_FILES = ("image", "roi", "usual_pose", "weights", "file")
 ZIP_DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,

@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from ..errors import UsageError
+from ..evaluation.assessment import Assessment, assess
 from .audit.second_admin import consent
 from .audit.trail import Action, record
 from .audit.versions import checksum, version_values
@@ -79,6 +80,19 @@ class Version:
                 "file"
             )
 
+    @property
+    def assessment(self) -> Assessment | None:
+        """None if it holds defect types only."""
+        if (report := self.contents.report) is None:
+            return None
+        evaluated = self.evaluated_at is not None
+        return assess(report, limit_scale=self.contents.limit_scale, evaluated=evaluated)
+
+    def fitness_json(self) -> dict[str, Any]:
+        """Also for the result of each job that makes a version."""
+        assessment = self.assessment
+        return {"fitness": self.contents.fitness, "assessment": assessment and asdict(assessment)}
+
     def to_json(self) -> dict[str, Any]:
         contents = self.contents
         return {
@@ -89,7 +103,7 @@ class Version:
             "note": self.note,
             "created_at": self.created_at.isoformat(),
             "method": contents.options and contents.options["method"],
-            "fitness": contents.fitness,
+            **self.fitness_json(),
             "evaluated_at": self.evaluated_at and self.evaluated_at.isoformat(),
             "width": contents.width,
             "height": contents.height,
@@ -202,6 +216,14 @@ def get_version(connection: sa.Connection, name: str, number: int | None = None)
         )
     query = _VERSIONS.where(versions.c.recipe_id == recipe.id, versions.c.number == number)
     return _version(connection.execute(query).one())
+
+
+def current_version(connection: sa.Connection, name: str, number: int | None = None) -> Version:
+    """By default the active version, or the latest of a recipe that has none."""
+    if number is None:
+        recipe = get_recipe(connection, name)
+        number = recipe.active_number or recipe.latest_number
+    return get_version(connection, name, number)
 
 
 def version_by_id(connection: sa.Connection, version_id: int) -> Version:

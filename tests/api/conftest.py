@@ -21,3 +21,15 @@ def weights_file(tmp_path):
             weights[f"{norm}.{name}"] = np.full(8, value)
     safetensors.save_file(weights, tmp_path / "model.safetensors")
     return tmp_path / "model.safetensors"
+
+
+@pytest.fixture(scope="session")
+def noise(tmp_path_factory):
+    """Simulated frames with nothing in common, on which the method `paper` is unfit."""
+    from sparsight.models.imaging.decoding import encode_image
+
+    folder, rng = tmp_path_factory.mktemp("frames"), np.random.default_rng(0)
+    for number in range(8):
+        blocks = rng.integers(0, 256, (12, 16), np.uint8)
+        (folder / f"{number}.png").write_bytes(encode_image(blocks.repeat(8, 0).repeat(8, 1)))
+    return folder

@@ -9,7 +9,7 @@ from ..queue.kinds import Kinds
 KINDS = Kinds(
     {
         "inspect": ".inspection:INSPECT",
-        "train": ".training:TRAIN",
+        "train": ".training_run:TRAIN",
         "evaluate": ".evaluation:EVALUATE",
         "measure": ".evaluation:MEASURE",
         "tune": ".tuning.run:TUNE",

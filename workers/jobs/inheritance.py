@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from ...models.detection.methods import DEFAULT_METHOD, METHODS
 from ...models.detection.options import Options
 from ...models.store.errors import DamagedFileError, NotFoundError
-from ...models.store.recipes import Contents, Version, find_recipe, get_version, list_versions
+from ...models.store.recipes import Contents, Version, current_version, find_recipe, list_versions
 from ..service import Service
 
 if TYPE_CHECKING:
@@ -35,12 +35,10 @@ _WORDS = {
 
 
 def source_version(connection: Connection, name: str, number: int | None = None) -> Version | None:
-    """By default the active version, or the latest if none is. None for a new recipe."""
-    if number is None:
-        if (recipe := find_recipe(connection, name)) is None:
-            return None
-        number = recipe.active_number or recipe.latest_number
-    return get_version(connection, name, number)
+    """The `current_version`, or None for a new recipe."""
+    if number is None and find_recipe(connection, name) is None:
+        return None
+    return current_version(connection, name, number)
 
 
 def asked_method(contents: Contents) -> str:

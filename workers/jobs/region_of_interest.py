@@ -56,9 +56,29 @@ def inherited_pose(
         usual = service.loader.detector(parent).usual_image()
     except (DamagedFileError, NotFoundError):
         return None
-    # The camera may have been set to another size, depth or colour mode since.
     image = load_image(service, images[0])
-    return usual if (usual.shape, usual.dtype) == (image.shape, image.dtype) else None
+    # The camera may have been set to another size, depth or colour mode since.
+    if (
+        usual.dtype != image.dtype
+        or usual.ndim > image.ndim
+        or not _takes(service, parent, images[0])
+    ):
+        return None
+    return usual if usual.ndim == image.ndim else usual[..., None].repeat(3, axis=2)
+
+
+def doubt_about_region(
+    service: Service, parent: Version, trained: Contents, images: Sequence[StoredFile]
+) -> str | None:
+    """Why an inherited region may no longer lie where it was drawn."""
+    roi = region_of(trained)
+    is_inherited = roi is not None and roi.key == parent.contents.roi_key
+    if not is_inherited or inherited_pose(service, parent, roi, images) is not None:
+        return None
+    return (
+        f"the usual pose of version {parent.number} could not be carried over, so its region of "
+        "interest may lie elsewhere on the part: look at the picture first"
+    )
 
 
 def _is_drawn_on(

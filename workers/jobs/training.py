@@ -1,7 +1,7 @@
-"""Training: good images in, a new version of the recipe out."""
+"""Ask for a training, and train a detector on stored images for any job that needs one."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,6 @@ from sqlalchemy import Connection
 
 from ...models.detection.methods import METHODS
 from ...models.detection.options import Options
-from ...models.detection.records import Fitness
 from ...models.errors import UsageError
 from ...models.imaging.datasets.folders import require_only_good
 from ...models.store.errors import ConflictError
@@ -21,34 +20,29 @@ from ...models.store.names import canonical, checked_name
 from ...models.store.recipes import (
     Contents,
     Version,
-    activate_version,
     active_number,
-    active_version,
-    add_version,
     find_recipe,
-    get_version,
     require_active,
     training_images,
 )
-from ..activation import UNFIT, objection
 from ..examination import load_image
 from ..ingest.datasets import StoredDataset
 from ..ingest.files import images_under, store_files
-from ..queue.attempt import Attempt
-from ..queue.kinds import Done, Kind, Queue
 from ..service import Service
 from .inheritance import (
-    changes,
     inherited_limit,
     inherited_network,
     inherited_options,
     source_version,
 )
 from .read_ahead import reading_ahead
-from .region_of_interest import covers_the_frame, inherited_pose, region_mask, region_of
+from .region_of_interest import (
+    inherited_pose,
+    region_mask,
+    region_of,
+)
 from .teaching import examples_to_teach, teaching_arguments
 from .training_memory import room_to_train
-from .types.refit import KeptTypes, keep_types
 
 if TYPE_CHECKING:
     from ...models.detection.detector import Detector
@@ -158,6 +152,7 @@ def submit_training(
     and with the `objection` if one kept it from being activated.
     """
     name = checked_name(recipe, "the recipe's name")
+    source = source or service.database.query(source_version, name)
     payload = {
         "images": [image.to_json() for image in images],
         "examples": [example.to_json() for example in examples],
@@ -274,80 +269,3 @@ def _store_network(
     from ...models.detection.network import DEFAULT_WEIGHTS, Network
 
     return service.storage.put_saved(Network.fetch(weights or DEFAULT_WEIGHTS).save)
-
-
-def _network(service: Service, source: Version | None, key: str | None) -> "Network | None":
-    from ...models.detection.network import Network
-
-    return service.loader.model(key, Network.load) if key else inherited_network(service, source)
-
-
-def _train(attempt: Attempt[Service]) -> Done:
-    service, payload, recipe = attempt.service, attempt.job.payload, str(attempt.job.recipe)
-    images = [StoredFile.from_json(image) for image in payload["images"]]
-    roi, pose = (payload.get(n) and StoredFile.from_json(payload[n]) for n in ("roi", "usual_pose"))
-    examples = [Example.from_json(each) for each in payload.get("examples", ())]
-    attempt.progress(0.0, "starting")
-    source = service.database.query(source_version, recipe, payload.get("source"))
-    needed = METHODS[payload["options"]["method"]].takes_network
-    detector = train_detector(
-        service,
-        images,
-        payload["options"],
-        roi=roi,
-        progress=attempt.progress,
-        network=_network(service, source, payload["network_key"]) if needed else None,
-        parent=source,
-        usual_pose=pose,
-        examples=examples,
-    )
-    attempt.progress(1.0, "saving")
-    scale = payload.get("limit_scale", 1.0)
-    kept = keep_types(
-        service,
-        service.database.query(source_version, recipe),
-        detector.with_limit(scale),
-        progress=lambda _, stage: attempt.progress(1.0, stage),
-    )
-    trained = replace(
-        source.contents if source else Contents(),
-        roi_key=roi.key if roi and not covers_the_frame(service, roi) else None,
-        limit_scale=scale,
-        **kept.fields,
-        **store_detector(service, detector),
-    )
-    against = None
-    if payload["activate"]:
-        against = UNFIT if trained.fitness == Fitness.UNFIT else objection(service, recipe, trained)
-
-    def write(connection: Connection) -> dict[str, Any]:
-        types, note = kept.unless_replaced(source_version(connection, recipe)), payload["note"]
-        contents = replace(trained, **types.fields)
-        # This locks the recipe, so the active version cannot change before the decision below.
-        version = add_version(
-            connection, recipe, contents, note=note, images=images, examples=examples, parent=source
-        )
-        types.record(connection, version)
-        refusal = against
-        if payload["activate"]:
-            refusal = against or _overtaken(connection, recipe, payload.get("replaces", 0))
-            if not refusal:
-                version = activate_version(connection, recipe, version.number, note=note)
-        said = changes(source, contents) if source else []
-        words = {"changes": said, "notes": payload.get("notes", []), "types_note": types.note}
-        return version.to_json() | words | {"objection": refusal}
-
-    return Done(write=write)
-
-
-def _overtaken(connection: Connection, recipe: str, replaces: int) -> str | None:
-    """Why not to replace the active version. New types are no reason: they are carried over."""
-    if (active := active_version(connection, recipe)) is None:
-        return None
-    then = get_version(connection, recipe, replaces).contents if replaces else Contents()
-    if replace(then, **KeptTypes(active.contents).fields) == active.contents:
-        return None
-    return f"version {active.number} was put to use after this training was asked for"
-
-
-TRAIN = Kind(run=_train, queue=Queue.LEAD)

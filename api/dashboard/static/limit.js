@@ -4,6 +4,7 @@ const form = document.getElementById("limit");
 const slider = form.elements.limit_scale;
 const chart = form.querySelector(".chart");
 const { first, at, defects, good } = JSON.parse(form.dataset.effects);
+const unmoved = slider.valueAsNumber;
 const escapesAt = (limit) => defects.filter((score) => score < limit).length;
 
 function show() {
@@ -19,6 +20,8 @@ function show() {
   for (const each of form.querySelectorAll("[data-shows]")) {
     each.textContent = figures[each.dataset.shows].toLocaleString("en");
   }
+  const save = form.querySelector(".primary");
+  if (save) save.disabled = limit === unmoved;
   document.getElementById("escapes").hidden = figures.escapes <= escapesAt(Number(slider.defaultValue));
   if (chart?.matches(".drawn")) {
     const line = { color: "#16202c", width: 2 };

@@ -26,6 +26,8 @@ async function loadVeil(url) {
   for (let at = 0; at < pixels.data.length; at += 4) {
     pixels.data[at + 3] = 255 - pixels.data[at];
   }
+  // A mask that is white all over is the whole frame.
+  if (!pixels.data.some((value, at) => at % 4 === 3 && value)) return null;
   pen.putImageData(pixels, 0, 0);
   Object.assign(pen, { globalCompositeOperation: "source-in", fillStyle: TINT }).fillRect(...whole);
   return pen.canvas;
@@ -66,6 +68,10 @@ function choose(change) {
 uploads.set(form, async () => {
   const pen = blankCanvas().getContext("2d", { alpha: false });
   const pixels = veil.getContext("2d").getImageData(...whole);
+  const before = (stored ?? blankCanvas()).getContext("2d").getImageData(...whole).data;
+  if (pixels.data.every((value, at) => at % 4 < 3 || value < 128 === before[at] < 128)) {
+    throw new Error("This is what the version inspects already. To start a new region, press Whole frame and then draw.");
+  }
   for (let at = 0; at < pixels.data.length; at += 4) {
     pixels.data.fill(pixels.data[at + 3] < 128 ? 255 : 0, at, at + 3)[at + 3] = 255;
   }

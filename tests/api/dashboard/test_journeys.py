@@ -36,11 +36,10 @@ def test_from_a_folder_to_a_first_verdict(new_dashboard, visit, dataset, photo):
     with visit(new_dashboard, expected="422") as page:
         page.get_by_role("link", name="Create a recipe").click()
         page.get_by_label("Name").fill("cap 1/2")
-        page.get_by_label("Choose files").set_input_files(
-            dataset / "ground_truth/melt/000_mask.png"
-        )
+        cut = {"name": "cut.png", "mimeType": "image/png", "buffer": photo(0)[:300]}
+        page.get_by_label("Choose files").set_input_files(cut)
         button(page, "Train").click()
-        expect(page.get_by_role("alert")).to_contain_text("at least 5 good images")
+        expect(page.get_by_role("alert")).to_contain_text("cut.png")
 
         page.goto("/recipes")
         page.get_by_label("Choose a folder").set_input_files(dataset / "train/good")

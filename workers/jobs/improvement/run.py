@@ -187,7 +187,8 @@ def _conclude(attempt: Attempt[Service], parent: Version, tried: list[dict[str, 
         note = f"improved from reviews (good images added: {len(result['learned'])})"
         if found["escapes"]:
             note += f"; confirmed defects that it passes: {len(found['escapes'])}"
-        return result | {"version": candidate.add(connection, parent, payload, note).number}
+        version = candidate.add(connection, parent, payload, note)
+        return result | {"version": version.number, **version.fitness_json()}
 
     return Done(write=write)
 

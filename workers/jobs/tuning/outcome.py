@@ -75,6 +75,7 @@ def conclude(attempt: Attempt[Service], plan: Plan, memo: dict[str, Any]) -> Don
             "job": job.id,
             "recipe": parent.recipe,
             "version": version.number,
+            **recipes.version_by_id(connection, version.id).fitness_json(),
             "parent": parent.number,
             "method": method,
             "activated": activated,
