@@ -28,3 +28,9 @@ def strict_json(content: Any) -> str:
         return json.dumps(content, allow_nan=False)
     except ValueError:
         return json.dumps(json.loads(json.dumps(content), parse_constant=lambda _: None))
+
+
+def with_interval(rate: Mapping[str, Any]) -> str:
+    """A `Rate` as JSON, in words: 0 of 9 (0.0% to 33.6%)."""
+    counts = f"{rate['count']} of {rate['total']}"
+    return f"{counts} ({rate['low']:.1%} to {rate['high']:.1%})" if rate["total"] else counts

@@ -77,14 +77,14 @@ def demo(
 
 def _learn(service: Service, part: SimulatedPart, images: Path) -> None:
     note(f"Photographing a simulated part at {part.shape[1]}×{part.shape[0]} into {images}")
-    write_dataset(images, shape=part.shape, train=30, good=6, per_type=16)
+    write_dataset(images, shape=part.shape, train=30, good=10, per_type=16)
     # This method needs no download, so the demo works offline.
     options = {"method": "sparse"}
     print_version(train_recipe(service, RECIPE, [images / "train/good"], options, note=_NOTE))
     say()
     labelled = hand_in_dataset(service, images)
     tuned = follow(service, submit_tuning(service, RECIPE, labelled, _TUNING), "Tuning")
-    fate = "active" if tuned["activated"] else "no better, so it is not activated"
+    fate = "active" if tuned["activated"] else f"not active: {tuned['reason']}"
     say(
         f"Tuned: a weighted pixel accuracy of {tuned['accuracy_after']:.3f} on held-back images, "
         f"from {tuned['accuracy_before']:.3f}. Version {tuned['version']} is {fate}."

@@ -11,7 +11,7 @@ from ...models.errors import UsageError
 from ...models.store.learning.tuning import list_rounds
 from ...models.tuning.options import HELP, TuningOptions
 from ...workers.examination import inspecting_version
-from ..words import counted
+from ..words import counted, with_interval
 from .arguments import AsJson, DatasetFolder, RecipeName, VersionNumber, add_flags
 from .fitness import print_fitness, with_picture
 from .output import note, print_json, print_table, say
@@ -27,6 +27,11 @@ _LABELS = {
     "min_size_px": "D_l (min size)",
     "max_size_px": "D_u (max size)",
     "limit_scale": "limit scale",
+}
+_RATES = {
+    "escapes": "held-back escapes",
+    "labelled_false_rejects": "false rejects, labelled images",
+    "false_rejects": "false rejects, with the training images",
 }
 
 
@@ -46,7 +51,8 @@ def tune(
 ) -> None:
     """Learn λ and η, and on request the limit, from labelled images, as a new version of RECIPE.
 
-    Some images are held back. The new version becomes active only if it is no worse on them.
+    Some images are held back. The new version becomes active only if it is no worse on them,
+    and if there are enough good images to show that it rejects few good parts.
     """
     options = TuningOptions.of(**given)
     if plot is not None and (plot.suffix.lower() != ".png" or plot.is_dir()):
@@ -100,13 +106,13 @@ def _print_outcome(result: dict[str, Any]) -> None:
     if result["accuracy_after"] is not None:
         label = f"held-back accuracy (empty mask {result['empty_mask_accuracy']:.4f})"
         rows.append([label, *(f"{result[f'accuracy_{when}']:.4f}" for when in ("before", "after"))])
-    sides = result["verdicts_before"], result["verdicts_after"]
-    for errors, among in (("escapes", "defective"), ("false_rejects", "good")):
-        label = f"held-back {errors.replace('_', ' ')}"
-        rows.append([label, *(f"{side[errors]} of {side[among]}" for side in sides)])
+    for name, label in _RATES.items():
+        sides = (result[f"rates_{when}"][name] for when in ("before", "after"))
+        rows.append([label, *map(with_interval, sides)])
     atoms = (f"{result[f'atoms_{when}']:.1f}" for when in ("before", "after"))
     rows.append(["good images in use (more is slower)", *atoms])
     print_table(["", f"version {result['parent']}", f"version {number}"], rows)
+    say("In brackets: where the true rate lies, with 95% confidence.")
     say()
     say(f"{counted(images['tuning'], 'image')} tuned it and {images['held_back']} were held back.")
     if result["activated"]:

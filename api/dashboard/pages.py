@@ -22,7 +22,7 @@ from ...models.store.recipes import list_recipes
 from ...models.store.statistics.quality import by_camera, by_line
 from ...models.store.statistics.recent import latest_result
 from ..http.errors import answer_refusal, first_fault, public_message, status_of
-from ..words import counted, teaching_in_words
+from ..words import counted, teaching_in_words, with_interval
 from . import formats
 from .assets import asset_url, plotly_style_ids
 from .visitors import check_session
@@ -125,6 +125,7 @@ def _templates() -> "Environment":
     environment.filters |= {"local": local, "duration": duration, "file_name": file_name}
     environment.filters["counted"] = counted
     environment.filters["teaching"] = teaching_in_words
+    environment.filters["with_interval"] = with_interval
     helpers: dict[str, Any] = {"link": formats.link, "api": formats.api, "asset": asset_url}
     environment.globals |= helpers | {"plotly_style_ids": plotly_style_ids, "trials": TRIAL_LINE}
     return environment

@@ -225,7 +225,7 @@ def summarise(measurements: Iterable[Measurement], *, beta: float = 0.5) -> Summ
         return TypeSummary(
             images=len(images),
             escapes=_error_rate(images),
-            found_at_label=_rate(sum(found), len(found)),
+            found_at_label=rate_of(sum(found), len(found)),
             image_auroc=_image_auroc(good, images),
             pixel_auroc=area_under_curve(background, total(each.defect for each in pixels)),
             au_pro=area_under_curve(background, overlap, max_false_rate=_PRO_MAX_FALSE_RATE),
@@ -248,7 +248,7 @@ def summarise(measurements: Iterable[Measurement], *, beta: float = 0.5) -> Summ
         escapes=overall.escapes,
         found_at_label=overall.found_at_label,
         rejected_elsewhere=sum(each.rejected_elsewhere for each in defective),
-        stray_regions=_rate(
+        stray_regions=rate_of(
             sum(each.stray_regions for each in locations), sum(each.regions for each in locations)
         ),
         types={
@@ -278,10 +278,10 @@ def _image_auroc(good: Sequence[Measurement], defective: Sequence[Measurement]) 
 
 
 def _error_rate(measurements: Sequence[Measurement]) -> Rate:
-    return _rate(sum(each.wrong for each in measurements), len(measurements))
+    return rate_of(sum(each.wrong for each in measurements), len(measurements))
 
 
-def _rate(count: int, size: int) -> Rate:
+def rate_of(count: int, size: int) -> Rate:
     from scipy.special import betaincinv  # measuring an image needs no SciPy
 
     if not size:

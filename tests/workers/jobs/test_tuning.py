@@ -1,24 +1,27 @@
 """Tuning jobs on the embedded worker. The system tests compare them with the oracle."""
 
+import re
 import shutil
 import threading
 from collections import Counter, defaultdict
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import sqlalchemy as sa
-from sparsight.models import read_image
+from sparsight.models import Detector, read_image
 from sparsight.models.errors import UsageError
 from sparsight.models.imaging.decoding import encode_image
 from sparsight.models.store.inspections.recording import NewInspection
 from sparsight.models.store.jobs.records import State, get_job, list_children
 from sparsight.models.store.learning.tuning import list_rounds
-from sparsight.models.store.recipes import get_version, list_versions
+from sparsight.models.store.recipes import Contents, add_version, get_version, list_versions
 from sparsight.models.store.tables.tuning import tuning_accuracies, tuning_images, tuning_tables
 from sparsight.models.tuning.options import TuningOptions
 from sparsight.workers.ingest.accepting import submit_inspections
 from sparsight.workers.ingest.datasets import StoredDataset, store_dataset
 from sparsight.workers.jobs.evaluation import submit_evaluation
+from sparsight.workers.jobs.training import store_detector
 from sparsight.workers.jobs.tuning import tasks
 from sparsight.workers.jobs.tuning.plan import make_plan
 from sparsight.workers.jobs.tuning.run import move_limit, submit_tuning
@@ -142,14 +145,16 @@ def test_the_trade_off_shows_what_each_limit_really_does(service, stored, detect
             for each in samples
         )
         assert point["escapes"] == outcomes[False, "pass"]
-        assert point["false_rejects"] == outcomes[True, "reject"]
+        trained = sum(score >= point["limit_scale"] for score in detector.report.scores)
+        assert point["false_rejects"] == outcomes[True, "reject"] + trained
 
 
 def test_a_worse_version_stays_inactive_and_an_equal_one_is_activated(service, stored):
     # One region at the lowest threshold is the whole frame.
     worse = tune(service, stored, threshold_side="rising", most_regions=1)
     assert not worse["activated"]
-    assert "accuracy fell" in worse["reason"]
+    assert worse["accuracy_after"] <= worse["empty_mask_accuracy"]
+    assert re.search("accuracy fell|no better than an empty one", worse["reason"])
     assert read(service, get_version, "part").number == 1
 
     move_limit(service, "part", 50.0)
@@ -163,6 +168,43 @@ def test_a_worse_version_stays_inactive_and_an_equal_one_is_activated(service, s
     assert (
         active.contents.detector_key == read(service, get_version, "part", 1).contents.detector_key
     )
+
+
+def test_sixteen_good_images_are_too_few_to_activate_a_new_detector(service, stored):
+    result = tune(service, stored, search=False, cost_ratio=2.0, min_size_px=2)
+    rates = result["rates_after"]
+    assert (rates["labelled_false_rejects"]["total"], rates["false_rejects"]["total"]) == (4, 16)
+    assert rates["false_rejects"]["high"] > 0.2
+    assert not result["activated"]
+    assert "of 16 good images" in result["reason"]
+
+
+def test_defects_outside_the_region_of_interest_are_no_escapes(service, dataset):
+    good = [read_image(path) for path in sorted((dataset / "train/good").iterdir())]
+    roi = np.zeros((96, 128), bool)
+    roi[:, :64] = True
+    contents = Contents(**store_detector(service, Detector.train(good, "sparse", roi=roi)))
+    service.database.commit(add_version, "part", contents, note="", activate=True)
+    samples = store_dataset(service, dataset).samples
+    clean = tuple(each for each in samples if each.defect_type is None)
+
+    def stained(index, x):
+        image, mask = read_image(clean[index].file.name).copy(), np.zeros_like(roi)
+        mask[42:52, x : x + 10] = True
+        image[mask] = 255 - image[mask] // 4
+        key, mask_key = (service.storage.put(encode_image(each)) for each in (image, mask))
+        file = replace(clean[0].file, name=f"{x}-{index}.png", key=key)
+        return replace(samples[-1], file=file, label=replace(samples[-1].label, mask=mask_key))
+
+    inside, outside = (tuple(stained(index, x) for index in range(4)) for x in (35, 90))
+    goal = {"search": False, "escape_rate": 0.01}
+    result = tune(service, StoredDataset(clean + inside + outside), **goal)
+    assert result["outside"] == [each.file.name for each in outside]
+    assert result["parameters"]["limit_scale"] >= 1
+    assert result["verdicts_after"]["escapes"] == 0
+    assert result["verdicts_after"]["defective"] + result["trade_off"][0]["defective"] == 4
+    with pytest.raises(JobError, match="every defect to tune on lies outside"):
+        tune(service, StoredDataset(clean + outside), **goal)
 
 
 def test_a_lower_sparsity_that_only_ties_is_not_taken(service, stored):
@@ -262,6 +304,6 @@ def test_sets_that_cannot_tune_are_refused_at_once(service, stored, dataset, tmp
     unmasked = tuple(replace(each, label=None) for each in defective)
     result = tune(service, StoredDataset(good + unmasked + trained_on), cost_ratio=5.0)
     assert (result["search"], result["accuracy_after"]) == (None, None)
-    assert result["trade_off"][0]["good"] == 2
+    assert result["trade_off"][0]["good"] == 2 + 12
     assert "only the limit is set" in result["notes"][0]
     assert "trained on 12 of these images" in result["notes"][1]

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ....models.detection.options import Options
@@ -28,6 +28,27 @@ class Plan:
     limiting: list[int]
     """The other images that the recipe was not trained on. They give the trade-off curve."""
     notes: list[str]
+    outside: list[int] = field(default_factory=list)
+    """Those whose defect lies outside the inspected area. Only inspecting them can tell."""
+
+    @property
+    def limiting_defects(self) -> int:
+        return sum(self.samples[image].defect_type is not None for image in self.limiting)
+
+    @property
+    def compared(self) -> list[int]:
+        """The images that both versions judge: no good image is spared, since rejects are rare."""
+        good = (image for image in self.limiting if self.samples[image].defect_type is None)
+        return [*self.held_back, *good]
+
+    def without(self, outside: Collection[int]) -> "Plan":
+        """No limit can catch these defects, so they neither set it nor count as escapes."""
+        return replace(
+            self,
+            outside=sorted(outside),
+            held_back=[image for image in self.held_back if image not in outside],
+            limiting=[image for image in self.limiting if image not in outside],
+        )
 
     def to_json(self) -> dict[str, Any]:
         samples = [sample.to_json() for sample in self.samples]
@@ -91,11 +112,11 @@ def make_plan(
             "that the recipe was not trained on"
         )
     if not has_good:
-        notes.append("no good image could be held back, so false rejects are not checked")
+        notes.append("no good image could be held back, so add some to check false rejects")
     if repeated := len(others) - len(limiting):
         notes.append(
-            f"the recipe was trained on {repeated} of these images; they are not held back and "
-            "do not set the limit"
+            f"the recipe was trained on {repeated} of these images; they are not held back, "
+            "and count with their scores from training"
         )
     searched = [image for image in others if options.search and has_pixel_truth(samples[image])]
     return Plan(samples, options, held_back, searched, limiting, notes)

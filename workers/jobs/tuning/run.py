@@ -18,6 +18,7 @@ from ....models.store.jobs import presence
 from ....models.store.jobs.records import NewJob, get_job
 from ....models.store.learning.tuning import add_rounds, add_run, latest_run
 from ....models.store.learning.tuning_tables import copy_tables, read_tables
+from ....models.tuning.evidence import training_scores
 from ....models.tuning.learning import answers, faster_rival, run_ahead, worth_keeping
 from ....models.tuning.limit import HIGHEST_SCALE, LOWEST_SCALE, choose_limit, trade_off
 from ....models.tuning.options import TuningOptions
@@ -129,17 +130,18 @@ def _search(attempt: Attempt[Service], plan: Plan, memo: dict[str, Any]) -> FanO
     version = service.loader.version(job.version_id)
     recipe, judges = recipe_options(version), []
     if job.round == 0:
-        # The held-back images give the standing to beat. The others are read now so that a bad
-        # file stops the run at its start.
-        unsearched = sorted(set(range(len(plan.samples))) - set(plan.searched))
-        images = unsearched if options.search else plan.held_back
+        # This gives the standing to beat, and a bad file stops the run at its start.
+        images = range(len(plan.samples))
         judges = judge_jobs(plan, images, detector_key(version), version.contents.limit_scale)
         searches = start_searches(recipe, options) if options.search else ()
     else:
         searches = [Search.from_json(each) for each in memo["searches"]]
     if job.round == 1:
         judged = {c.result["image"]: c.result for c in attempt.children() if c.kind == "judge"}
-        memo["before"] = [judged[image] for image in plan.held_back]
+        memo["outside"] = [image for image, each in judged.items() if each.get("outside")]
+        plan = plan.without(memo["outside"])
+        _require_inspected_defects(plan)
+        memo["before"] = [judged[image] for image in plan.compared if image in judged]
 
     with service.database.read() as connection:
         tables = read_tables(connection, job.id)
@@ -192,6 +194,15 @@ def _search(attempt: Attempt[Service], plan: Plan, memo: dict[str, Any]) -> FanO
     return FanOut(judges, memo, "weighing the limit", (_RECALIBRATED, _LIMITED), write)
 
 
+def _require_inspected_defects(plan: Plan) -> None:
+    if plan.outside and not plan.limiting_defects:
+        name = plan.samples[plan.outside[0]].file.name
+        raise UsageError(
+            f"every defect to tune on lies outside the inspected area, as in {name}: "
+            "widen the region of interest, or add images with defects inside it"
+        )
+
+
 def _recalibrate(
     attempt: Attempt[Service], version: recipes.Version, tuned: Options
 ) -> dict[str, Any]:
@@ -218,13 +229,19 @@ def _limit(attempt: Attempt[Service], plan: Plan, memo: dict[str, Any]) -> FanOu
     for child in attempt.children():
         score = child.result["score"]
         scores[child.result["good"]].append(math.inf if score is None else score)
-    curve = trade_off(good=scores[True], defective=scores[False])
+    trained = training_scores(memo["learned"].get("report", version.contents.report))
+    curve = trade_off(good=[*scores[True], *trained], defective=scores[False])
     scale = version.contents.limit_scale
     if plan.options.sets_limit:
-        scale = choose_limit(curve, plan.options).limit_scale
+        options = plan.options
+        if options.cost_ratio is not None and options.defect_rate is None:
+            # The training images say how often good parts fail, not how many parts are good.
+            share = len(scores[False]) / len(plan.limiting)
+            options = replace(options, defect_rate=min(share, 0.99))
+        scale = choose_limit(curve, options).limit_scale
     memo |= {"step": "end", "limit_scale": scale, "trade_off": [each.to_json() for each in curve]}
     key = memo["learned"].get("detector_key") or detector_key(version)
-    judges = judge_jobs(plan, plan.held_back, key, scale)
+    judges = judge_jobs(plan, plan.compared, key, scale)
     return FanOut(judges, memo, "judging the held-back images", (_LIMITED, 0.99))
 
 
@@ -237,7 +254,8 @@ _STEPS: dict[str, Callable[[Attempt[Service], Plan, dict[str, Any]], Done | FanO
 
 def _tune(attempt: Attempt[Service]) -> Done | FanOut:
     memo = dict(attempt.job.memo or {"step": "search"})
-    return _STEPS[memo["step"]](attempt, Plan.from_json(attempt.job.payload), memo)
+    plan = Plan.from_json(attempt.job.payload).without(memo.get("outside", ()))
+    return _STEPS[memo["step"]](attempt, plan, memo)
 
 
 TUNE = Kind(run=_tune, queue=Queue.LEAD)

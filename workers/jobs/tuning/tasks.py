@@ -30,6 +30,8 @@ from ...service import Service
 from .plan import Plan, has_pixel_truth
 
 _LOOK_EVERY_S = 0.05
+_LEAST_INSPECTED = 0.1
+"""Of a label. Less than this is the slack of its outline, reaching into the inspected area."""
 
 
 def score_job(plan: Plan, image: int, sparsities: Sequence[float], reach: int) -> NewJob:
@@ -60,7 +62,7 @@ def standing(judged: Sequence[Mapping[str, Any]]) -> Standing:
         false_rejects=sum(each["rejected"] for each in good),
         good=len(good),
     )
-    atoms = fmean(each["atoms"] for each in judged)
+    atoms = fmean([each["atoms"] for each in judged] or [0])
     # Good images alone would score an empty mask as perfect.
     if not any("accuracy" in each for each in defective):
         return Standing(None, verdicts, atoms)
@@ -124,8 +126,11 @@ def _judge(attempt: Attempt[Service]) -> Done:
         "score": None if inspection.reason else float(inspection.score),
         "atoms": int(np.count_nonzero(code)),
     }
+    truth = load_truth(service, sample, image.shape)
+    # Of a frame that is rejected whole, it is not known where the part lies.
+    if truth.any() and not inspection.reason:
+        result["outside"] = bool(explanation.inspected[truth].mean() < _LEAST_INSPECTED)
     if (beta := payload["beta"]) is not None:
-        truth = load_truth(service, sample, image.shape)
         result["accuracy"] = weighted_accuracy(explanation.mask, truth, beta=beta)
         result["empty_mask_accuracy"] = weighted_accuracy(np.zeros_like(truth), truth, beta=beta)
     return Done(result)
