@@ -7,11 +7,12 @@ from typing import Annotated, Any
 import typer
 
 from ...models.defects.records import UNKNOWN
-from ...models.errors import ImageError
+from ...models.errors import ImageError, UsageError
 from ...models.store.learning.defect_types import describe_types, get_type_set
 from ...models.store.recipes import Version, get_version
 from ...workers.ingest.files import images_under, store_file
 from ...workers.jobs.types import learning as operations
+from ...workers.jobs.types.renaming import rename_type
 from ...workers.jobs.types.sources import TypeSource, store_type_source
 from ...workers.service import Service
 from ..words import counted
@@ -68,9 +69,23 @@ def learn_types(
 
 
 def types(
-    recipe: RecipeName, pass_false_alarms: PassFalseAlarms = None, as_json: AsJson = False
+    recipe: RecipeName,
+    pass_false_alarms: PassFalseAlarms = None,
+    rename: Annotated[
+        tuple[str, str] | None, typer.Option(metavar="OLD NEW", help="Give a type another name.")
+    ] = None,
+    merge: Annotated[
+        tuple[str, str] | None, typer.Option(metavar="TYPE INTO", help="Make two types one.")
+    ] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Show a recipe's defect types, and how well they are told apart."""
+    if sum(each is not None for each in (pass_false_alarms, rename, merge)) > 1:
+        raise UsageError(
+            "give one of --rename, --merge and the choice about false alarms at a time"
+        )
+    if names := rename or merge:
+        return _rename(recipe, *names, merge=merge is not None, as_json=as_json)
     with open_service() as service:
         if pass_false_alarms is not None:
             operations.set_pass_false_alarms(service, recipe, pass_false_alarms)
@@ -103,6 +118,16 @@ def classify(
                 failed |= record["error"] is not None
                 answer(as_json, record, _crop_line(record))
     raise typer.Exit(Exit.FAILED if failed else Exit.OK)
+
+
+def _rename(recipe: str, name: str, new_name: str, *, merge: bool, as_json: bool) -> None:
+    with open_service() as service:
+        job_id = rename_type(service, recipe, name, new_name, merge=merge)
+        note(f"{name!r} is now {new_name!r}. Stored results keep the name that they were given.")
+        if job_id is not None:
+            _show(follow(service, job_id, "Learning types"), as_json)
+        elif as_json:
+            print_json({"recipe": recipe, "name": name, "new_name": new_name})
 
 
 def _hand_in(service: Service, recipe: str, folder: Path | None) -> TypeSource | None:

@@ -92,17 +92,21 @@ def label_sample(
         str | None, typer.Argument(metavar="TYPE", help='A type, or "false alarm".')
     ] = None,
     clear: Annotated[bool, typer.Option("--clear", help="Take its label back.")] = False,
+    replaces: Annotated[
+        str | None,
+        typer.Option(metavar="TYPE", help="The label that someone else gave it, to change that."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Say which type a synthesised sample shows. It joins the next `sparsight learn-types`."""
     if (label is None) != clear:
         raise UsageError("give either a type or --clear")
     with open_service() as service, service.database.write() as connection:
-        sample = store.label_sample(connection, sample_id, label)
+        sample = store.label_sample(connection, sample_id, label, replaces=replaces, is_admin=True)
     if as_json:
         print_json(sample.to_json())
     else:
-        state = "has no label" if clear else f"is labelled {sample.label}"
+        state = f"is labelled {sample.label}" if sample.label else "has no label"
         say(f"Sample {sample.id} {state}. `sparsight learn-types {sample.recipe}` applies that.")
 
 

@@ -13,7 +13,6 @@ from ..http.access import OPERATOR
 from ..http.context import Here
 from ..http.queries import Name, Number, Parameters
 from .pages import page_router, recipe_names, render, usual_recipe
-from .stills import NEAREST
 
 router = page_router(OPERATOR)
 
@@ -49,7 +48,9 @@ def boundary_page(
         strips = {each.types: samples.strip_of(connection, each) for each in pairs if each.id}
         drawn = samples.list_samples(connection, pair=pair, limit=_SAMPLES) if pair.id else []
         labelled = samples.labelled_samples(connection, recipe)
-        learned_at = _learned_at(connection, version)
+        unlearned = samples.labels_changed_since(
+            connection, recipe, _learned_at(connection, version)
+        )
     strip = strips.get(pair.types, [])
     return render(
         request,
@@ -60,8 +61,9 @@ def boundary_page(
         pair=pair,
         strip=strip,
         drawn=drawn,
-        nearest={each.id: nearest_real(here.service, each, NEAREST) for each in (*strip, *drawn)},
-        unlearned=sum(bool(e.labelled_at and e.labelled_at > learned_at) for e in labelled),
+        nearest={each.id: nearest_real(here.service, each) for each in (*strip, *drawn)},
+        labelled=labelled[::-1],
+        unlearned=unlearned,
         **values,
     )
 

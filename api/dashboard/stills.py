@@ -26,7 +26,6 @@ from ..http.uploads import UploadedFile
 
 router = APIRouter()
 
-NEAREST = 4
 _VERSION = "/recipes/{recipe}/versions/{version}"
 _STILL_PX = 1600
 Position = Annotated[int, Path(ge=0)]
@@ -107,7 +106,7 @@ def nearest_crop(here: Here, id: RecordId, position: Position) -> Response:
     from ...workers.pictures.samples import nearest_real
 
     sample = here.service.database.query(get_sample, id)
-    found = nearest_real(here.service, sample, NEAREST)
+    found = nearest_real(here.service, sample)
     if position >= len(found):
         raise NotFoundError(f"sample {id} has no neighbour {position}")
     return picture_response(Picture(encode_image(found[position].image)))

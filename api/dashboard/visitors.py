@@ -1,5 +1,6 @@
 """Who is at the browser: their session, their role and their time zone."""
 
+import hashlib
 import hmac
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,6 +24,11 @@ class Visitor:
     token: Token
     csrf: str
     zone: tzinfo
+
+    @property
+    def browser(self) -> str:
+        """Tells two sessions of one token apart. It is no secret, so it may be stored."""
+        return hashlib.sha256(self.csrf.encode()).hexdigest()
 
     @property
     def operator(self) -> bool:

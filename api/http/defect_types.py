@@ -13,13 +13,15 @@ from ...models.store.access.tokens import Token
 from ...models.store.jobs.records import get_job
 from ...models.store.learning import samples
 from ...models.store.learning.defect_types import describe_types, get_type_set
-from ...models.store.names import checked_name
-from ...models.store.recipes import get_version
+from ...models.store.learning.type_names import list_type_names
+from ...models.store.names import MAX_NAME_LENGTH, checked_name
+from ...models.store.recipes import get_recipe, get_version
 from ...workers.jobs.types.learning import (
     MAX_CLASSIFIED,
     submit_classification,
     submit_type_learning,
 )
+from ...workers.jobs.types.renaming import rename_type
 from ...workers.jobs.types.sources import TypeSource, store_type_source
 from ...workers.jobs.types.synthesis import submit_synthesis
 from ...workers.pictures.inspections import Picture
@@ -73,6 +75,17 @@ class SampleQuery(Parameters):
 
 class Label(Parameters):
     label: Name | None = Field(description="A type or `false alarm`; null takes the label back.")
+    replaces: str | None = Field(
+        None,
+        max_length=MAX_NAME_LENGTH,
+        description="The label that you saw; empty for none. Needed to change another's.",
+    )
+
+
+class Renaming(Parameters):
+    name: Name
+    new_name: Name
+    merge: bool = Field(False, description="`new_name` is a type already, and takes this one in.")
 
 
 @router.get("/recipes/{recipe}/types", dependencies=[OPERATOR])
@@ -83,6 +96,20 @@ def get_types(here: Here, recipe: RecipeName, query: Annotated[TypesQuery, Query
         type_set = get_type_set(connection, version)
         pairs = [pair.to_json() for pair in samples.list_pairs(connection, type_set)]
     return Json(describe_types(version, type_set.report) | {"pairs": pairs})
+
+
+@router.get("/recipes/{recipe}/type-names", dependencies=[OPERATOR])
+def get_type_names(here: Here, recipe: RecipeName) -> Json:
+    """Role `operator`. The types that were learned or named in reviews, with their digit keys."""
+    with here.service.database.read() as connection:
+        named = list_type_names(connection, get_recipe(connection, recipe).id)
+    return Json({"types": [vars(each) for each in named]})
+
+
+@router.post("/recipes/{recipe}/type-names", dependencies=[ADMIN])
+def rename_or_merge_type(here: Here, recipe: RecipeName, body: Renaming) -> Json:
+    """Role `admin`. `job` learns the active version's types again; null if none of them changed."""
+    return Json({"job": rename_type(here.service, recipe, **body.model_dump())})
 
 
 @router.post(
@@ -192,5 +219,12 @@ def get_sample_image(here: Here, id: RecordId) -> Response:
 @router.put("/samples/{id}/label")
 def label_sample(here: Here, id: RecordId, body: Label, token: Annotated[Token, OPERATOR]) -> Json:
     """Role `operator`. Say which type a sample shows. The next learning uses it."""
-    with here.service.database.write() as connection:
-        return Json(samples.label_sample(connection, id, body.label, by=token.name).to_json())
+    sample = here.service.database.commit(
+        samples.label_sample,
+        id,
+        body.label,
+        by=token.name,
+        replaces=body.replaces,
+        is_admin=token.acts_as(),
+    )
+    return Json(sample.to_json())

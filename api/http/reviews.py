@@ -1,5 +1,6 @@
 """Review results, and improve a recipe from the reviews."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 from typing import Annotated
@@ -10,7 +11,7 @@ from pydantic import BaseModel, Field
 from ...models.store.access.tokens import Token
 from ...models.store.inspections import reviews
 from ...models.store.inspections.results import get_results
-from ...models.store.inspections.review_queue import Why, review_queue
+from ...models.store.inspections.review_queue import Case, Why, claim_next, review_queue
 from ...models.store.inspections.reviews import MAX_BOXES, Decision
 from ...workers.examination import inspecting_version
 from ...workers.jobs.improvement.replay import DEFAULT_LATEST, MAX_LATEST, submit_comparison
@@ -110,8 +111,23 @@ class Replay(Parameters):
 def get_review_queue(here: Here, query: Annotated[QueueQuery, Query()]) -> Json:
     """Role `operator`. Unreviewed parts: unknown types, borderline scores, then other rejects."""
     queue = here.service.database.query(review_queue, query.to_filter(), limit=query.limit)
-    cases = [case.result.to_json() | {"why": case.why} for case in queue.cases]
-    return Json({"inspections": cases, "waiting": queue.waiting})
+    return _queue_answer(queue.cases, queue.waiting)
+
+
+@router.post("/review-queue/claims", response_model=ReviewQueue)
+def claim_review(
+    here: Here, query: Annotated[StatisticsQuery, Query()], token: Annotated[Token, OPERATOR]
+) -> Json:
+    """Role `operator`. The next part, which no other reviewer is given for five minutes."""
+    database = here.service.database
+    queue = database.query(review_queue, query.to_filter())
+    cases = database.commit(claim_next, queue, holder=f"token {token.id}", reviewer=token.name)
+    return _queue_answer(cases[:1], queue.waiting)
+
+
+def _queue_answer(cases: Sequence[Case], waiting: int) -> Json:
+    listed = [case.result.to_json() | {"why": case.why} for case in cases]
+    return Json({"inspections": listed, "waiting": waiting})
 
 
 @router.post("/inspections/{id}/reviews", response_model=Review, status_code=201)

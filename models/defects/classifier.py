@@ -154,6 +154,15 @@ class TypeClassifier:
             Example(self.gallery.image(row), self.types[classes[row]], names[row]) for row in rows
         ]
 
+    def nearest_of_each(self, features: Sequence[float], types: Sequence[str]) -> list[Example]:
+        """For each of these types in turn, its real crop that is most like a `Typing.features`."""
+        order = np.argsort(self.gallery.distances(check_features(features), self.scale))
+        return [
+            Example(self.gallery.image(row), name, self.gallery_names[row])
+            for name in types
+            for row in order[self.gallery.classes[order] == self.index(name)][:1]
+        ]
+
     def save(self, path: Path) -> None:
         header = {
             "scores": asdict(self.scores),

@@ -67,14 +67,14 @@ def draw_held_out(model: PairModel, redrawn: Sequence[np.ndarray]) -> np.ndarray
 def draw_samples(
     classifier: TypeClassifier, samples: Sequence[Sample], ids: Sequence[int] = ()
 ) -> np.ndarray:
-    """One pair's samples, with any `ids` to label them by, each before its two nearest crops."""
+    """One pair's samples, with any `ids` to label them by, each before a crop of either type."""
     if not samples:
         raise UsageError("there are no samples to draw")
     shown = samples[:MAX_SHEET_SAMPLES]
     cells = []
     for at, sample in enumerate(shown):
         cells.append(_cell(sample, f"sample {ids[at]}" if ids else "synthetic"))
-        for real in classifier.nearest(sample.typing.features, count=2):
+        for real in classifier.nearest_of_each(sample.typing.features, sample.pair):
             cells.append(_Cell(real.image, f"nearest real\n{_short(real.type)}"))
     return _sheet(_pair_title(samples[0].pair) + _part(shown, samples), cells, columns=9)
 

@@ -12,9 +12,9 @@ from ..examination import load_classifier, load_image
 from ..service import Service
 
 
-def nearest_real(service: Service, sample: StoredSample, count: int = 4) -> list[Example]:
-    """The real training crops most like a sample, nearest first."""
-    return load_classifier(service, sample.types_key).nearest(sample.features, count=count)
+def nearest_real(service: Service, sample: StoredSample) -> list[Example]:
+    """The real training crop most like a sample, of each of its pair's types."""
+    return load_classifier(service, sample.types_key).nearest_of_each(sample.features, sample.pair)
 
 
 def strip_picture(service: Service, frames: Sequence[StoredSample]) -> np.ndarray:

@@ -9,7 +9,9 @@ addEventListener("submit", async (event) => {
   event.preventDefault();
   const form = event.target;
   if (!form.dataset.api) return filter(form);
-  if (form.getAttribute("aria-busy") === "true" || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+  // Also a second button for the same operation: the first one's page is about to be shown.
+  const busy = [...document.querySelectorAll("form[aria-busy=true]")].some((each) => each.dataset.api === form.dataset.api);
+  if (busy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
   for (const old of document.querySelectorAll(".problem")) old.remove();
   form.setAttribute("aria-busy", true);
   try {

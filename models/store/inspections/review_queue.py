@@ -10,6 +10,7 @@ from ...defects.records import UNKNOWN
 from ...detection.records import Verdict
 from ..tables.inspections import inspections
 from .results import Filter, Result, get_results, select_newest
+from .review_claims import claim_first, claimed_by_others
 from .reviews import is_reviewed
 
 BORDERLINE_FACTOR = 1.25
@@ -57,6 +58,25 @@ def review_queue(connection: sa.Connection, wanted: Filter, *, limit: int = 50) 
     order = sorted(whys, key=lambda id: (places[whys[id]], abs(math.log(scores[id])), -id))
     results = get_results(connection, order[:limit])
     return ReviewQueue(tuple(Case(result, whys[result.id]) for result in results), len(order))
+
+
+def claim_next(
+    connection: sa.Connection,
+    queue: ReviewQueue,
+    *,
+    holder: str,
+    reviewer: str,
+    start: int | None = None,
+) -> list[Case]:
+    """The cases that no other reviewer has, from the part `start` on. The first is claimed."""
+    ids = [case.result.id for case in queue.cases]
+    at = ids.index(start) if start in ids else 0
+    cases, ids = [*queue.cases[at:], *queue.cases[:at]], [*ids[at:], *ids[:at]]
+    claimed = claim_first(connection, ids, holder=holder, reviewer=reviewer)
+    if claimed is None:
+        return []
+    taken = claimed_by_others(connection, holder)
+    return [case for case in cases[ids.index(claimed) :] if case.result.id not in taken]
 
 
 def _why(score: float, otherwise: Why) -> Why:

@@ -8,15 +8,16 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ...defects.records import FALSE_ALARM, Sample, find_type, pair_refusal
+from ...defects.records import FALSE_ALARM, Sample, find_type, pair_refusal, type_name
 from ...errors import UsageError
 from ..database import upsert
-from ..errors import NotFoundError
+from ..errors import ConflictError, NotFoundError
 from ..names import canonical
 from ..tables.base import MAX_ID, utc_now
 from ..tables.defect_types import samples, type_pairs, type_sets
 from ..tables.recipes import recipes
 from .defect_types import TypeSet
+from .type_names import Spellings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +94,7 @@ _SAMPLES = sa.select(
     type_pairs.c.second_type,
     type_sets.c.key.label("types_key"),
     recipes.c.name.label("recipe"),
+    type_sets.c.recipe_id,
 ).select_from(samples.join(type_pairs).join(type_sets).join(recipes))
 _PAIRS = sa.select(
     type_pairs,
@@ -203,15 +205,59 @@ def labelled_samples(connection: sa.Connection, recipe: str) -> list[StoredSampl
     return _samples(connection, query.order_by(own.labelled_at, own.id))
 
 
+def labels_changed_since(connection: sa.Connection, recipe: str, time: datetime) -> int:
+    """How many samples were labelled, or had their label taken back."""
+    changed = _SAMPLES.where(samples.c.label_changed_at > time, recipes.c.name == canonical(recipe))
+    return connection.execute(changed.with_only_columns(sa.func.count())).scalar_one()
+
+
 def label_sample(
-    connection: sa.Connection, sample_id: int, label: str | None, *, by: str | None = None
+    connection: sa.Connection,
+    sample_id: int,
+    label: str | None,
+    *,
+    by: str | None = None,
+    replaces: str | None = None,
+    is_admin: bool = False,
 ) -> StoredSample:
-    """Say which type a sample shows, for the next learning. None takes the label back."""
-    types = list(dict.fromkeys([*get_sample(connection, sample_id).probabilities, FALSE_ALARM]))
-    values: dict[str, Any] = dict.fromkeys(("label", "labelled_by", "labelled_at"))
+    """Say which type a sample shows, for the next learning.
+
+    None takes the label back, and restores the one that it replaced. `replaces` is the label that
+    the user saw, or "" for none. Only their own may go unnamed, and only an admin may take back
+    another's.
+    """
+    get_sample(connection, sample_id)  # refuses an unknown id
+    query = _SAMPLES.where(samples.c.id == sample_id).with_for_update(of=samples)
+    row = connection.execute(query).one()
+    spelled = Spellings(connection, row.recipe_id)
     if label is not None:
-        values = {"label": find_type(label, types), "labelled_by": by, "labelled_at": utc_now()}
-    connection.execute(samples.update().where(samples.c.id == sample_id), values)
+        types = dict.fromkeys([*map(spelled, row.probabilities), spelled(FALSE_ALARM)])
+        label = find_type(spelled(type_name(label)), list(types))
+    standing, own = spelled(row.label) if row.label else "", row.labelled_by == by
+    found = f"{row.labelled_by or 'the command line'} has labelled sample {sample_id} {standing!r}"
+    if replaces is not None and (replaces and spelled(type_name(replaces))) != standing:
+        found = found if standing else f"the label of sample {sample_id} was taken back"
+        raise ConflictError(f"{found} meanwhile, so nothing was recorded: look at it again")
+    if standing and not own and label is None and not is_admin:
+        raise ConflictError(f"{found}, and only they or an admin can take that back")
+    if standing and not own and replaces is None:
+        raise ConflictError(f"{found}: to change that, give that label as `replaces`")
+
+    earlier, now = list(row.earlier_labels or ()), utc_now()
+    at: datetime | None = now
+    if label is not None and standing:
+        earlier.append(
+            {"label": row.label, "by": row.labelled_by, "at": row.labelled_at.isoformat()}
+        )
+    elif label is None and earlier:
+        before = earlier.pop()
+        label, by, at = before["label"], before["by"], datetime.fromisoformat(before["at"])
+    elif label is None:
+        by = at = None
+    if label or standing:
+        values = {"label": label, "labelled_by": by, "labelled_at": at}
+        values |= {"earlier_labels": earlier, "label_changed_at": now}
+        connection.execute(samples.update().where(samples.c.id == sample_id), values)
     return get_sample(connection, sample_id)
 
 
@@ -224,10 +270,15 @@ def _pair(type_set: TypeSet, types: tuple[str, str], row: sa.Row[Any] | None) ->
 
 
 def _samples(connection: sa.Connection, query: sa.Select[Any]) -> list[StoredSample]:
-    names = [each.name for each in fields(StoredSample) if each.name != "pair"]
+    """With their labels under the types' present names."""
+    names = [each.name for each in fields(StoredSample) if each.name not in ("pair", "label")]
+    rows = connection.execute(query).all()
+    spellings = {id: Spellings(connection, id) for id in {row.recipe_id for row in rows}}
     return [
         StoredSample(
-            pair=(row.first_type, row.second_type), **{name: row._mapping[name] for name in names}
+            pair=(row.first_type, row.second_type),
+            label=row.label and spellings[row.recipe_id](row.label),
+            **{name: row._mapping[name] for name in names},
         )
-        for row in connection.execute(query)
+        for row in rows
     ]

@@ -8,9 +8,10 @@ import sqlalchemy as sa
 from ...defects.records import FALSE_ALARM, UNKNOWN, type_name
 from ...errors import UsageError
 from ..errors import ConflictError, NotFoundError
-from ..names import checked_name, folded
+from ..names import canonical, checked_name, folded
 from ..recipes import lock_recipe
 from ..tables.defect_types import type_names
+from ..tables.recipes import recipes
 
 _DIGITS = range(1, 10)
 _own = type_names.c
@@ -33,6 +34,12 @@ class Spellings:
     def __call__(self, name: str) -> str:
         """A name that the recipe does not know keeps the spelling in which it is first given."""
         return self._names.setdefault(folded(name), name)
+
+
+def spellings_of(connection: sa.Connection, recipe: str) -> Spellings:
+    """By the recipe's name. One that does not exist yet knows no type."""
+    query = sa.select(recipes.c.id).where(recipes.c.name == canonical(recipe))
+    return Spellings(connection, connection.scalar(query) or 0)
 
 
 def checked_type(text: str, *, may_be_false_alarm: bool = False) -> str:

@@ -199,7 +199,7 @@ def test_tune_learn_types_synthesise_label_and_retrain(
         page.locator("[data-pick][aria-current=true]").wait_for()
         page.get_by_role("slider").press("ArrowRight")
         shown = page.locator(".sample:visible")
-        expect(shown.locator(".neighbours img")).to_have_count(4)
+        expect(shown.locator(".neighbours small")).to_have_text(["melt", "plus_metal"])
         sample_id = int(shown.get_attribute("data-sample"))
         page.keyboard.press("2")
         expect(shown).to_contain_text("labelled by the admin")

@@ -10,7 +10,7 @@ from sparsight.models.store.access.tokens import Role, create_token, revoke_toke
 from sparsight.models.store.errors import OutageError
 
 SUBMIT = "/recipes/part/inspections"
-REVIEWING = {"label_sample", "add_review"}
+REVIEWING = {"label_sample", "add_review", "claim_review"}
 FOR_A_LINE = {
     *("submit_image", "submit_batch", "get_inspection", "list_inspections", "metrics"),
     *("get_thumbnail", "get_preview", "get_overlay", "get_crop"),

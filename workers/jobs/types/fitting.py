@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import Connection
@@ -11,6 +11,7 @@ from ....models.defects.records import FALSE_ALARM, Example
 from ....models.errors import UsageError
 from ....models.store.learning.defect_types import add_type_set, find_type_set, sources_of
 from ....models.store.learning.samples import labelled_samples
+from ....models.store.learning.type_names import spellings_of
 from ....models.store.recipes import Version
 from ...ingest.datasets import LabelledImage
 from ...service import Service
@@ -72,7 +73,13 @@ def fit_types(
     from ....models.defects.classifier import TypeClassifier
 
     split = len(sources.train.frames)
-    given = [*sources.train.crops, *(crop for cut in cuts[:split] for crop in cut.crops)]
+    spelled = service.database.query(spellings_of, recipe)
+
+    def named(source: TypeSource, own_cuts: Sequence[TypeSource]) -> list[LabelledCrop]:
+        crops = (crop for each in (source, *own_cuts) for crop in each.crops)
+        return [replace(crop, type=spelled(crop.type)) for crop in crops]
+
+    given = named(sources.train, cuts[:split])
     warnings = _abridged([line for cut in cuts for line in cut.notes])
     # A copy would be scored out of bag by trees that were grown on its twin.
     crops = list({(crop.key, crop.type): crop for crop in given}.values())
@@ -90,8 +97,7 @@ def fit_types(
     own = scores = classifier.scores
     if sources.test is not None:
         progress(0.9, "testing")
-        tested = [*sources.test.crops, *(crop for cut in cuts[split:] for crop in cut.crops)]
-        known = _testable(tested, crops, warnings)
+        known = _testable(named(sources.test, cuts[split:]), crops, warnings)
         scores = classifier.evaluate(_Examples(service, known)) if known else own
         if scores.crops < len(known):
             warnings.append(f"synthetic test crops, left out: {len(known) - scores.crops}")

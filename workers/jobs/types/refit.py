@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from ....models.defects.records import FALSE_ALARM
 from ....models.errors import ImageError, UsageError
 from ....models.store.learning.defect_types import get_type_set
+from ....models.store.learning.type_names import Spellings
 from ....models.store.recipes import Contents, Version
 from ...service import Service
 
@@ -90,7 +91,9 @@ def keep_types(
     if refitted.key == before.types_key:
         return KeptTypes(before)
     earlier = service.database.query(get_type_set, parent).types
-    if lost := sorted(set(earlier) - optional - set(refitted.report["types"])):
+    spelled = service.database.query(Spellings, parent.recipe_id)
+    accounted_for = set(map(spelled, [*optional, *refitted.report["types"]]))
+    if lost := sorted(set(map(spelled, earlier)) - accounted_for):
         why = f"the new detector finds no example of {', '.join(map(repr, lost))}"
         return KeptTypes(before, note=f"The types are kept as they were, not refitted: {why}")
     report = refitted.report
