@@ -15,6 +15,7 @@ from ...models.store.inspections.results import Filter
 from ...models.store.inspections.reviews import recipe_reviews
 from ...models.store.jobs.records import OPEN, list_jobs
 from ...models.store.learning.defect_types import find_type_set
+from ...models.store.learning.type_names import list_type_names
 from ...models.store.recipes import (
     Version,
     active_number,
@@ -162,7 +163,8 @@ def _tune(service: Service, connection: Connection, version: Version) -> dict[st
 @_tab("types")
 def _types(service: Service, connection: Connection, version: Version) -> dict[str, Any]:
     type_set = find_type_set(connection, version)
-    return {"report": type_set and type_set.report}
+    names = list_type_names(connection, version.recipe_id)
+    return {"report": type_set and type_set.report, "type_names": names}
 
 
 @_tab("improve")

@@ -243,3 +243,14 @@ def test_reviewed_false_alarms_pass_only_after_opting_in(cli, service, add_recip
     assert np.isclose(passed["score"], rejected[0]["score"])
     cli("types", "part", "--reject-false-alarms")
     assert cli("inspect", "part", image).code == 1
+
+
+def test_a_learned_type_is_renamed_and_merged_for_good(cli, crops):
+    cli("learn-types", "steel", crops / "train")
+    renamed = cli("types", "steel", "--rename", "MELT", "blob", "--json").json
+    assert (renamed["types"], renamed["active"]) == (["blob", "plus_metal", "scuff"], True)
+    cli("types", "steel", "--merge", "plus_metal", "blob")
+    again = cli("learn-types", "steel", crops / "train", "--test", crops / "test", "--json").json
+    assert (again["training_crops"], again["crops"]) == ({"blob": 24, "scuff": 12}, 9)
+    assert "would leave one learned type" in cli("types", "steel", "--merge", "scuff", "blob").err
+    assert cli("learn-types", "steel", "--json").json["types"] == ["blob", "scuff"]

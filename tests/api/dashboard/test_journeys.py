@@ -212,7 +212,21 @@ def test_tune_learn_types_synthesise_label_and_retrain(
         page.wait_for_url(re.compile(r"/jobs/\d+"))
         job = wait_for_job(dashboard.service, int(page.url.rpartition("/")[2]))
         assert job.result["labelled_samples"] == 1
-    assert "not learned yet" not in dashboard.client("admin").get("/boundary?recipe=kinds").text
+        page.goto("/boundary?recipe=kinds")
+        expect(page.get_by_text("not learned yet")).to_have_count(0)
+
+        # The label is still in sight, and another's replaces it only knowingly.
+        operator, path = dashboard.client("operator"), f"/api/dashboard/samples/{sample_id}/label"
+        for body in ({"label": "melt"}, {"label": None, "replaces": "plus_metal"}):
+            assert "the admin has labelled" in operator.put(path, json=body).json()["detail"]
+        operator.put(path, json={"label": "Melt", "replaces": "plus_metal"}).raise_for_status()
+        restored = operator.put(path, json={"label": None}).json()
+        assert (restored["label"], restored["labelled_by"]) == ("plus_metal", "the admin")
+        expect(page.locator(".labels b")).to_have_text(["plus_metal"])
+        button(page, "Take back").click()
+        expect(page.locator(".labels")).to_have_count(0)
+        expect(page.get_by_text("1 label not learned yet")).to_be_visible()
+    assert read(dashboard, samples.labelled_samples, "kinds") == []
 
 
 def test_the_line_follows_new_parts_and_owns_up_to_a_lost_server(dashboard, visit, photo):
