@@ -22,6 +22,8 @@ class Action(StrEnum):
     RECIPE_CREATED = "recipe-created"
     RECIPE_RENAMED = "recipe-renamed"
     RECIPE_DELETED = "recipe-deleted"
+    TYPE_RENAMED = "type-renamed"
+    TYPE_MERGED = "type-merged"
     VERSION_ADDED = "version-added"
     VERSION_ACTIVATED = "version-activated"
     MODEL_REMOVED = "model-removed"

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from ...defects.records import FALSE_ALARM, UNKNOWN, type_name
 from ...errors import UsageError
+from ..audit.trail import Action, record
 from ..errors import ConflictError, NotFoundError
 from ..names import canonical, checked_name, folded
 from ..recipes import lock_recipe
@@ -101,6 +102,14 @@ def change_type_name(
     else:
         connection.execute(own.where(_own.spelling == other.spelling).values(digit=old.digit))
     connection.execute(own.where(_own.name == old.name).values(name=new_name))
+    record(
+        connection,
+        Action.TYPE_MERGED if merge else Action.TYPE_RENAMED,
+        f"type {old.name}",
+        recipe_id=recipe_id,
+        before={"name": old.name},
+        after={"name": new_name},
+    )
 
 
 def _locked_rows(connection: sa.Connection, recipe_id: int) -> dict[str, sa.Row]:

@@ -25,6 +25,7 @@ from sparsight.workers.jobs.training import store_detector
 from sparsight.workers.jobs.tuning import tasks
 from sparsight.workers.jobs.tuning.plan import make_plan
 from sparsight.workers.jobs.tuning.run import move_limit, submit_tuning
+from sparsight.workers.queue import embedded
 from sparsight.workers.queue.control import cancel_job, retry_job
 from sparsight.workers.queue.waiting import JobError, result_of, wait_for_job
 
@@ -203,7 +204,7 @@ def test_defects_outside_the_region_of_interest_are_no_escapes(service, dataset)
     assert result["parameters"]["limit_scale"] >= 1
     assert result["verdicts_after"]["escapes"] == 0
     assert result["verdicts_after"]["defective"] + result["trade_off"][0]["defective"] == 4
-    with pytest.raises(JobError, match="every defect to tune on lies outside"):
+    with pytest.raises(UsageError, match="every defect to tune on lies outside"):
         tune(service, StoredDataset(clean + outside), **goal)
 
 
@@ -257,6 +258,20 @@ def test_a_cancelled_run_goes_on_without_redoing_its_work(service, stored, monke
 
 def test_scoring_gives_way_to_an_inspection(service, stored, monkeypatch):
     monkeypatch.setattr(tasks, "_LOOK_EVERY_S", 0)
+    # The inspection's own slots are busy until a scoring task has seen it wait.
+    seen, has_slot, waits = threading.Event(), embedded._Mailbox.has_slot, tasks._inspection_waits
+
+    def looking(service):
+        if found := waits(service):
+            seen.set()
+        return found
+
+    monkeypatch.setattr(tasks, "_inspection_waits", looking)
+    monkeypatch.setattr(
+        embedded._Mailbox,
+        "has_slot",
+        lambda box, queue: has_slot(box, queue) and (queue != "inspect" or seen.is_set()),
+    )
     watch = Watch(monkeypatch, pause_at=1)
     job_id = submit_tuning(service, "part", stored, replace(QUICK, steps=10, max_rounds=1))
     slots = service.settings.concurrency + 1
