@@ -18,6 +18,7 @@ from sparsight.models.store.learning.tuning import list_rounds
 from sparsight.models.store.recipes import Contents, add_version, get_version, list_versions
 from sparsight.models.store.tables.tuning import tuning_accuracies, tuning_images, tuning_tables
 from sparsight.models.tuning.options import TuningOptions
+from sparsight.workers.activation import EscapesError
 from sparsight.workers.ingest.accepting import submit_inspections
 from sparsight.workers.ingest.datasets import StoredDataset, store_dataset
 from sparsight.workers.jobs.evaluation import submit_evaluation
@@ -158,7 +159,7 @@ def test_a_worse_version_stays_inactive_and_an_equal_one_is_activated(service, s
     assert re.search("accuracy fell|no better than an empty one", worse["reason"])
     assert read(service, get_version, "part").number == 1
 
-    move_limit(service, "part", 50.0)
+    move_limit(service, "part", 50.0, allow_escapes=True)
     better = tune(service, stored, search=False, escape_rate=0.01)
     assert better["verdicts_before"]["escapes"] > better["verdicts_after"]["escapes"]
     assert better["accuracy_after"] == better["accuracy_before"]
@@ -302,6 +303,15 @@ def test_an_unreadable_image_stops_the_run_by_name(service, stored, part):
         result_of(job)
     assert (job.state, job.round) == (State.FAILED, 1)
     assert len(read(service, list_versions, "part")) == 1
+
+
+def test_the_defects_of_a_tuning_guard_later_activations(service, stored):
+    tune(service, stored, search=False, escape_rate=0.2, activate=False)
+    with pytest.raises(EscapesError, match="passes labelled defects that version 1 does not"):
+        move_limit(service, "part", 100)
+    taught = [sample.file.key for sample in stored.samples if sample.defect_type]
+    with pytest.raises(UsageError, match="was taught all of these defects"):
+        make_plan(read(service, get_version, "part"), stored, QUICK, taught)
 
 
 def test_sets_that_cannot_tune_are_refused_at_once(service, stored, dataset, tmp_path):

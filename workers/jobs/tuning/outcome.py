@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from ....models.detection.detector import Detector
 from ....models.evaluation.measures import rate_of
 from ....models.store import recipes
+from ....models.store.examples import Role, examples_of
 from ....models.store.learning.tuning_tables import drop_older_tables
 from ....models.tuning.holdout import NEGLIGIBLE_GAIN
 from ....models.tuning.limit import allowed_escapes
@@ -16,6 +17,7 @@ from ...activation import objection
 from ...queue.attempt import Attempt
 from ...queue.kinds import Done
 from ...service import Service
+from ..teaching import as_examples, joined
 from ..types.refit import keep_types
 from .plan import Plan, has_pixel_truth, recipe_options
 from .weighing import Side, corrected_report, reasons_against
@@ -55,11 +57,16 @@ def conclude(attempt: Attempt[Service], plan: Plan, memo: dict[str, Any]) -> Don
 
     tuned_on = len(plan.samples) - len(plan.held_back) - len(plan.outside)
 
+    guards = as_examples(plan.samples, Role.GUARD)
+    examples = joined(guards, service.database.query(examples_of, parent.id))
+
     def write(connection: Connection) -> dict[str, Any]:
         what = "tuned" if plan.options.search else "limit set"
         note = f"{what} on {tuned_on} labelled images"
         # This locks the recipe, so the active version cannot change before the decision below.
-        version = recipes.add_version(connection, parent.recipe, contents, note=note, parent=parent)
+        version = recipes.add_version(
+            connection, parent.recipe, contents, note=note, examples=examples, parent=parent
+        )
         if kept is not None:
             kept.record(connection, version)
         if after.verdicts.defective:

@@ -88,6 +88,12 @@ def make_plan(
     """Split the images, or raise UsageError if they cannot both tune and judge."""
     options = options.settled(recipe_options(version))
     samples, notes = dataset.samples, []
+    defects = {sample.file.key for sample in samples if sample.defect_type is not None}
+    if defects and defects <= set(trained_on):
+        raise UsageError(
+            f"version {version.number} was taught all of these defects, so they cannot test it: "
+            "tune with other defective images"
+        )
     labelled = [Labelled(s.file.key, s.defect_type, s.label is not None) for s in samples]
     held = hold_back(labelled, share=options.held_back, seed=options.seed, trained_on=trained_on)
     held_back = [image for image, each in enumerate(held) if each]

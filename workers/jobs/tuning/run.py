@@ -14,6 +14,7 @@ from typing import Any
 from ....models.detection.options import Options
 from ....models.errors import UsageError
 from ....models.store import recipes
+from ....models.store.examples import seen_in_training
 from ....models.store.jobs import presence
 from ....models.store.jobs.records import NewJob, get_job
 from ....models.store.learning.tuning import add_rounds, add_run, latest_run
@@ -55,7 +56,7 @@ def submit_tuning(
     """
     with service.database.read() as connection:
         tuned = recipes.get_version(connection, recipe, version)
-        trained_on = {file.key for file in recipes.training_images(connection, tuned.id)}
+        trained_on = seen_in_training(connection, tuned.id)
     plan = make_plan(tuned, dataset, options or TuningOptions(), trained_on)
     if not trained_on and (plan.options.search or _reshapes(tuned, plan.options)):
         raise UsageError(
