@@ -1,6 +1,6 @@
 """Run a cell of two cameras through faults, and check every verdict against the truth.
 
-    python benchmarks/cell_fault_run.py [--triggers 5000] [--kills 5]
+    python benchmarks/cell_fault_run.py [--triggers 5000] [--kills 5] [--minutes M]
 
 Frames are dropped, cut short and late, a camera and the PLC's connection are lost, the trigger
 number wraps, and the process is killed with parts in flight. All is simulated: the cameras save
@@ -9,12 +9,14 @@ files of 128×96 into watched folders. Exits with 1 if anything is wrong.
 
 import argparse
 import hashlib
+import math
 import random
 import signal
 import tempfile
 import time
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 from sparsight.api.cell.faults import Fault
@@ -143,20 +145,29 @@ def problems_of(truth: Truth, stored: list[Part]) -> list[str]:
 
 
 def fault_run(
-    folder: Path, detector: Detector, *, triggers: int, mishaps: int, kills: int, deadline_ms: float
+    folder: Path,
+    detector: Detector,
+    *,
+    triggers: int,
+    mishaps: int,
+    kills: int,
+    deadline_ms: float,
+    limit_s: float = math.inf,
 ) -> tuple[list[str], Counter[str]]:
     """What was wrong, and counts. Each kind of mishap happens `mishaps` times."""
     planned = [*_MISHAPS * mishaps, *["kill"] * kills]
     plan = dict(zip(random.Random(1).sample(range(triggers), len(planned)), planned, strict=True))
     with Site(folder) as site:
         add_recipe(service := site.service(), detector)
-        line = Line(site, detector, MAX_NUMBER - triggers // 2, deadline_ms)
-        for position in range(triggers):
-            line.run_part(plan.get(position))
+        line = Line(site, detector, MAX_NUMBER - triggers // 10, deadline_ms)
+        counts, until_s = Counter[str](), time.monotonic() + limit_s
+        for position in takewhile(lambda _: time.monotonic() < until_s, range(triggers)):
+            line.run_part(mishap := plan.get(position))
+            counts.update(["triggers", *([f"mishap: {mishap}"] if mishap else [])])
         line.read_results(0)
         line.cell.plc.close()
         line.cell.process.stop()
-        counts, problems = Counter[str](), line.problems
+        problems = line.problems
         for part_id, truth in line.truths.items():
             stored = service.database.query(find_parts, part_id=part_id)
             problems += (f"{part_id}: {each}" for each in problems_of(truth, stored))
@@ -175,6 +186,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--triggers", type=int, default=5000)
     parser.add_argument("--kills", type=int, default=5)
+    parser.add_argument("--minutes", type=float, default=math.inf, help="stop early after this")
     arguments = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it stops what it started
     began_s = time.monotonic()
@@ -186,8 +198,9 @@ def main() -> None:
             mishaps=max(1, arguments.triggers // 500),
             kills=arguments.kills,
             deadline_ms=800,
+            limit_s=60 * arguments.minutes,
         )
-    print(f"{arguments.triggers} triggers in {time.monotonic() - began_s:.0f} s")
+    print(f"It took {time.monotonic() - began_s:.0f} s")
     print(*(f"  {name}: {count}" for name, count in sorted(counts.items())), sep="\n")
     print(*problems or ["nothing was wrong"], sep="\n")
     raise SystemExit(bool(problems))
