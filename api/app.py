@@ -10,11 +10,13 @@ from ..workers.ingest.gate import Limits
 from ..workers.service import Service
 from .dashboard.routes import add_dashboard
 from .http import (
+    audit,
     defect_types,
     health,
     inspections,
     jobs,
     learning,
+    masters,
     parts,
     pictures,
     recipes,
@@ -54,6 +56,8 @@ def create_app(service: Service, limits: Limits | None = None) -> FastAPI:
     operations = APIRouter(responses=REFUSALS, dependencies=[Depends(refuse_repeats)])
     of_results = (inspections, parts, results, pictures, reviews)
     for module in (*of_results, recipes, learning, defect_types, jobs):
+        operations.include_router(module.router)
+    for module in (masters, audit):
         operations.include_router(module.router)
     app.include_router(operations, prefix="/api/v1")
     app.include_router(health.router)

@@ -17,6 +17,7 @@ from ..models.store.inspections.reviews import confirmed_defects
 from ..models.store.learning.retractions import retractions
 from ..models.store.recipes import Contents, Version
 from .examination import examine
+from .masters import master_faults
 from .service import Service
 
 CHECKED_DEFECTS = 300
@@ -29,6 +30,18 @@ class EscapesError(ConflictError):
     """An activation that needs `allow_escapes`."""
 
     code = "escapes"
+
+
+class MastersError(ConflictError):
+    """An activation of a version that misjudges a master. Nothing overrides it."""
+
+    code = "masters"
+
+
+class SecondAdminError(ConflictError):
+    """An activation that was noted, and now waits for another admin."""
+
+    code = "second_admin"
 
 
 @dataclass(frozen=True)
@@ -51,7 +64,7 @@ def activate(
     version = service.database.query(recipes.get_version, recipe, number)
     _require_usable(service, version, allow_escapes, expected)
     how = {"note": note, "expected": expected}
-    return service.database.commit(recipes.activate_version, recipe, number, **how)
+    return _live(service.database.commit(recipes.activate_version, recipe, number, **how))
 
 
 def roll_back(
@@ -64,7 +77,25 @@ def roll_back(
 ) -> Version:
     if earlier := service.database.query(recipes.earlier_version, recipe):
         _require_usable(service, earlier, allow_escapes, expected)
-    return service.database.commit(recipes.roll_back, recipe, note=note, expected=expected)
+    return _live(service.database.commit(recipes.roll_back, recipe, note=note, expected=expected))
+
+
+def waiting_for_second_admin(version: Version) -> str | None:
+    return version.requested_by and (
+        f"{version.requested_by} has asked to activate version {version.number}, and it goes live "
+        "when another admin activates it too"
+    )
+
+
+def refuse_misjudged_masters(
+    service: Service, recipe: str, contents: Contents, subject: str
+) -> None:
+    if faults := master_faults(service, recipe, contents):
+        raise MastersError(
+            f"{subject} was not activated: {'; '.join(faults)}. Use a version that judges every "
+            "master rightly, or remove a master that no longer holds (`sparsight masters remove`)",
+            faults=faults,
+        )
 
 
 def refuse_escapes(service: Service, recipe: str, contents: Contents, subject: str) -> None:
@@ -89,8 +120,16 @@ def objection(service: Service, recipe: str, contents: Contents) -> str | None:
     """Why these contents must not replace the active version unasked. It inspects images."""
     if is_newly_unfit(service, recipe, contents):
         return UNFIT
+    if faults := master_faults(service, recipe, contents):
+        return "; ".join(faults)
     found = _objection(service, recipe, contents)
     return found and found.words
+
+
+def _live(version: Version) -> Version:
+    if waiting := waiting_for_second_admin(version):
+        raise SecondAdminError(waiting, version=version.number, requested_by=version.requested_by)
+    return version
 
 
 def _require_usable(
@@ -101,6 +140,9 @@ def _require_usable(
     version.require_model()
     for key in filter(None, (version.contents.detector_key, version.contents.types_key)):
         service.storage.local_file(key)
+    if not version.active:
+        subject = f"version {version.number}"
+        refuse_misjudged_masters(service, version.recipe, version.contents, subject)
     if not allow_escapes:
         refuse_escapes(service, version.recipe, version.contents, f"version {version.number}")
 

@@ -38,6 +38,12 @@ COMMANDS = {
         ("token", "token:app", "Create and revoke access tokens."),
         ("outputs", "outputs:app", "Send results to a webhook or MQTT."),
     ],
+    "Prove": [
+        ("masters", "masters:app", "Keep master samples, and check them at shift start."),
+        ("report", "acceptance:report", "Write an acceptance report."),
+        ("audit", "audit:audit", "List who changed what, when and why."),
+        ("second-admin", "audit:second_admin", "Require two admins for an activation."),
+    ],
     "Keep": [
         ("retention", "retention:app", "Choose how long images and results are kept."),
         ("backup", "backup:backup", "Copy the database and the stored files."),

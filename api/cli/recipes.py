@@ -227,6 +227,8 @@ def limit(
         say(f"Version {moved.number} of {moved.recipe} is stored, and not active ({moved.note}).")
         if activate and moved.contents.fitness == Fitness.UNFIT:
             say("It is unfit for use, so only `sparsight recipes activate` puts it to use.")
+        if waiting := activation.waiting_for_second_admin(moved):
+            say(f"{waiting}.")
 
 
 @app.command()

@@ -14,6 +14,8 @@ def print_version(version: Mapping[str, Any]) -> None:
     print_fitness(version)
     state = "active" if version["active"] else "not active"
     say(f"{version['recipe']}, version {version['version']} ({state}): {version['note']}")
+    if version.get("requested_by"):
+        say(f"{version['requested_by']} has asked to activate it. Another admin must do so too.")
     report, options = version["report"], version["options"]
     if report is None:
         say("It holds defect types only.")

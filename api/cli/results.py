@@ -24,7 +24,7 @@ from .session import open_service
 
 _TABLE_ROWS = 50
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_TIME_HELP = "a date or time (local, unless it names a zone), or an age such as 8h or 7d."
+TIME_HELP = "a date or time (local, unless it names a zone), or an age such as 8h or 7d."
 
 
 def results(
@@ -42,8 +42,8 @@ def results(
     ] = None,
     line: Annotated[str | None, typer.Option(help="Only this line.")] = None,
     camera: Annotated[str | None, typer.Option(help="Only this camera.")] = None,
-    since: Annotated[str | None, typer.Option(help=f"Accepted from: {_TIME_HELP}")] = None,
-    until: Annotated[str | None, typer.Option(help=f"Accepted before: {_TIME_HELP}")] = None,
+    since: Annotated[str | None, typer.Option(help=f"Accepted from: {TIME_HELP}")] = None,
+    until: Annotated[str | None, typer.Option(help=f"Accepted before: {TIME_HELP}")] = None,
     limit: Annotated[
         int | None,
         typer.Option(min=1, max=10**12, help="The most to list. Default: 50 in a table, else all."),
@@ -76,8 +76,8 @@ def results(
         search=search,
         line=line,
         camera=camera,
-        since=_time(since, "--since"),
-        until=_time(until, "--until"),
+        since=parse_time(since, "--since"),
+        until=parse_time(until, "--until"),
     )
     with open_service() as service:
         found = stream_results(service.database, wanted)
@@ -94,7 +94,7 @@ def results(
             _print_table(found, limit or _TABLE_ROWS)
 
 
-def _time(text: str | None, option: str) -> datetime | None:
+def parse_time(text: str | None, option: str) -> datetime | None:
     if text is None:
         return None
     try:

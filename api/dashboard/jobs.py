@@ -26,6 +26,7 @@ router = page_router(OPERATOR)
 TITLES = {
     "train": "Train",
     "evaluate": "Evaluate",
+    "accept": "Acceptance report",
     "tune": "Tune",
     "learn-types": "Learn types",
     "classify": "Classify crops",

@@ -28,6 +28,7 @@ from ...workers.service import Service
 from ..http.access import ANYONE
 from ..http.context import Here
 from ..http.queries import Name, Parameters
+from .audit import master_alarms
 from .cells import look_at_cells
 from .drift import source_drifts
 from .pages import page_router, recipe_names, render
@@ -121,6 +122,7 @@ def _look(service: Service, query: LineQuery) -> dict[str, Any]:
             )
         frozen = frozen_cameras(connection, since=since - _WATCHED)
         alarms[:0] = [
+            *master_alarms(connection, query.recipe, query.line),
             *(frozen_alarm(**vars(c)) for c in frozen if query.line in (None, c.line)),
             *of_sources,
         ]

@@ -40,6 +40,7 @@ from ..http.access import ADMIN, OPERATOR
 from ..http.context import Here
 from ..http.queries import Name, Number, Parameters
 from . import charts
+from .audit import acceptance_tab, masters_tab
 from .pages import page_router, render
 
 router = page_router(OPERATOR)
@@ -172,6 +173,10 @@ def _improve(service: Service, connection: Connection, version: Version) -> dict
     detector_key(version)
     examples = find_examples(service, connection, version)
     return {"examples": examples, "lone": uncorroborated(examples.picked(None))}
+
+
+_tab("masters")(masters_tab)
+_tab("acceptance")(acceptance_tab)
 
 
 @router.get("/recipes/compare")

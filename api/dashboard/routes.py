@@ -2,7 +2,19 @@
 
 from fastapi import APIRouter, Depends, FastAPI
 
-from . import assets, boundary, jobs, line, quality, recipes, results, review, sign_in, stills
+from . import (
+    assets,
+    audit,
+    boundary,
+    jobs,
+    line,
+    quality,
+    recipes,
+    results,
+    review,
+    sign_in,
+    stills,
+)
 from .formats import API
 from .pages import answer_unknown_address
 from .visitors import check_session
@@ -15,5 +27,5 @@ def add_dashboard(app: FastAPI, operations: APIRouter) -> None:
     session = [Depends(check_session)]
     for router in (operations, stills.router):
         app.include_router(router, prefix=API, dependencies=session, include_in_schema=False)
-    for module in (line, assets, sign_in, results, review, quality, recipes, boundary, jobs):
+    for module in (line, assets, sign_in, results, review, quality, recipes, boundary, jobs, audit):
         app.include_router(module.router, include_in_schema=False)

@@ -154,6 +154,8 @@ class Version(BaseModel):
     has_roi: bool
     has_types: bool
     model_removed: bool
+    checksum: str | None = Field(description="SHA-256 of all that decides its verdicts.")
+    requested_by: str | None = Field(description="Who asked for it, if it awaits a second admin.")
     options: dict[str, Any] | None
     report: dict[str, Any] | None
 

@@ -35,7 +35,7 @@ from .uploads import UploadedFile, upload_body
 
 router = APIRouter(tags=["Learning"])
 
-_DATASET = upload_body(
+DATASET = upload_body(
     "Labelled images: the MVTec layout, a folder per type, or LabelMe, COCO or VOC files.",
     raw="application/zip",
     files=FOLDER,
@@ -100,7 +100,7 @@ async def train(
                 recipe,
                 [folder] if folder else [],
                 query.given(Options),
-                defects=_store_dataset(here, defects, store_defects) if defects else None,
+                defects=store_upload(here, defects, store_defects) if defects else None,
                 roi=roi and store_one(here, roi),
                 usual_pose=pose and store_one(here, pose),
                 weights=beside and str(_weights_in(beside)),
@@ -114,7 +114,7 @@ async def train(
 
 
 @router.post(
-    "/recipes/{recipe}/evaluations", dependencies=[ADMIN], openapi_extra=_DATASET, **STARTS_A_JOB
+    "/recipes/{recipe}/evaluations", dependencies=[ADMIN], openapi_extra=DATASET, **STARTS_A_JOB
 )
 async def evaluate(
     here: Here, start: Start, recipe: RecipeName, query: Annotated[Evaluation, Query()]
@@ -123,14 +123,14 @@ async def evaluate(
     version = await here.run(inspecting_version, here.service, recipe, query.version)
 
     def store(files: Sequence[UploadedFile]) -> Submit:
-        dataset = _store_dataset(here, files)
+        dataset = store_upload(here, files)
         return partial(submit_evaluation, here.service, version, dataset, beta=query.beta)
 
     return await start.on_upload(query, store)
 
 
 @router.post(
-    "/recipes/{recipe}/tunings", dependencies=[ADMIN], openapi_extra=_DATASET, **STARTS_A_JOB
+    "/recipes/{recipe}/tunings", dependencies=[ADMIN], openapi_extra=DATASET, **STARTS_A_JOB
 )
 async def tune(
     here: Here, start: Start, recipe: RecipeName, query: Annotated[Tuning, Query()]
@@ -140,7 +140,7 @@ async def tune(
     version = await here.run(inspecting_version, here.service, recipe, query.version)
 
     def store(files: Sequence[UploadedFile]) -> Submit:
-        dataset = _store_dataset(here, files)
+        dataset = store_upload(here, files)
         return partial(
             submit_tuning, here.service, recipe, dataset, options, version=version.number
         )
@@ -185,7 +185,7 @@ def _only(files: Sequence[UploadedFile], field: str) -> UploadedFile | None:
     return found[0] if found else None
 
 
-def _store_dataset(
+def store_upload(
     here: Context,
     files: Sequence[UploadedFile],
     store: Callable[..., StoredDataset] = store_dataset,

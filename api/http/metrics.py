@@ -12,6 +12,7 @@ from ...models.store import outbox
 from ...models.store.inspections.frozen_cameras import frozen_cameras
 from ...models.store.inspections.results import Filter
 from ...models.store.jobs import presence
+from ...models.store.masters.overview import overviews
 from ...models.store.statistics import quality, recent
 from ...models.store.tables.base import utc_now
 from ...workers.ingest.disk import disk_state
@@ -61,6 +62,9 @@ def _results(connection: Connection) -> Iterator[Metric]:
     yield _gauges("inspection_errors", "Images that could not be inspected.", "recipe", errors)
     frozen = frozen_cameras(connection, since=utc_now() - timedelta(days=1))
     yield _gauge("frozen_cameras", "Cameras whose last frame repeated another part's.", len(frozen))
+    states = [each.state for overview in overviews(connection) for each in overview.standings]
+    checks = {state: states.count(state) for state in ("due", "failed")}
+    yield _gauges("master_checks", "Lines whose master check is due or failed.", "state", checks)
     pace = recent.pace(connection, Filter())
     yield _gauge("inspections_per_second", "Verdicts in the last minute.", pace.per_second)
     latencies_s = {"0.5": pace.median_latency_s, "0.95": pace.p95_latency_s}

@@ -74,7 +74,7 @@ def draw_sheet(entries: Iterable[SheetEntry]) -> np.ndarray:
 
 def _draw_tile(entry: SheetEntry) -> np.ndarray:
     tile = np.full((*_TILE_SHAPE, 3), _PAPER, np.uint8)
-    inspection, heat = entry.explanation.inspection, entry.explanation.heat
+    inspection = entry.explanation.inspection
     passed, good = inspection.verdict == Verdict.PASS, entry.defect_type is None
     outlined = entry.truth is not None and entry.truth.any()
     if outlined and not passed and not locate(inspection, entry.truth).found:
@@ -91,11 +91,19 @@ def _draw_tile(entry: SheetEntry) -> np.ndarray:
             text, size_px=_TEXT_PX, ink=colours[0], paper=colours[1], max_width_px=2 * _PANEL_PX
         )
         paste(tile, plate, 0, line * _LINE_PX)
+    paste(tile, draw_panels(entry), 0, 2 * _LINE_PX)
+    return tile
+
+
+def draw_panels(entry: SheetEntry) -> np.ndarray:
+    """uint8 RGB: the heat over the whole image, and beside it a plain close-up."""
+    panels = np.full((_PANEL_PX, 2 * _PANEL_PX + 4, 3), _PAPER, np.uint8)
+    heat = entry.explanation.heat
     truth = np.zeros(heat.shape, np.uint8) if entry.truth is None else entry.truth.astype(np.uint8)
     image, window = to_display(entry.image), _close_up(heat, truth)
-    paste(tile, _draw_panel(image, heat, truth), 0, 2 * _LINE_PX)
-    paste(tile, _draw_panel(image[window], None, truth[window]), _PANEL_PX + 4, 2 * _LINE_PX)
-    return tile
+    paste(panels, _draw_panel(image, heat, truth), 0, 0)
+    paste(panels, _draw_panel(image[window], None, truth[window]), _PANEL_PX + 4, 0)
+    return panels
 
 
 def _close_up(heat: np.ndarray, truth: np.ndarray) -> tuple[slice, slice]:

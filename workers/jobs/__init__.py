@@ -12,6 +12,7 @@ KINDS = Kinds(
         "train": ".training_run:TRAIN",
         "evaluate": ".evaluation:EVALUATE",
         "measure": ".evaluation:MEASURE",
+        "accept": ".acceptance:ACCEPT",
         "tune": ".tuning.run:TUNE",
         "score": ".tuning.tasks:SCORE",
         "judge": ".tuning.tasks:JUDGE",

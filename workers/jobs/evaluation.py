@@ -47,14 +47,8 @@ def _evaluate(attempt: Attempt[Service]) -> Done | FanOut:
     service, job = attempt.service, attempt.job
     dataset = StoredDataset.from_json(job.payload["dataset"])
     if job.round == 0:
-        children = [NewJob("measure", sample.to_json()) for sample in dataset.samples]
-        return FanOut(children, stage="inspecting", progress=(0.0, 0.95))
-    children = attempt.children()
-    errors = [describe_error(child) for child in children if child.state is not State.DONE]
-    done = [child for child in children if child.state is State.DONE]
-    if not done:
-        raise ImageError(f"no image could be inspected: {errors[0]}")
-    measurements = [Measurement.from_json(child.result) for child in done]
+        return measure_all(dataset)
+    done, measurements, errors = measured(attempt)
     version = service.loader.version(job.version_id)
     sheet_key = _store_sheet(attempt, version, done, measurements) if job.payload["sheet"] else None
     summary = summarise(measurements, beta=job.payload["beta"])
@@ -71,6 +65,21 @@ def _evaluate(attempt: Attempt[Service]) -> Done | FanOut:
         },
         write=partial(mark_evaluated, version=version) if summary.defective_images else None,
     )
+
+
+def measure_all(dataset: StoredDataset) -> FanOut:
+    children = [NewJob("measure", sample.to_json()) for sample in dataset.samples]
+    return FanOut(children, stage="inspecting", progress=(0.0, 0.95))
+
+
+def measured(attempt: Attempt[Service]) -> tuple[list[Job], list[Measurement], list[str]]:
+    """After `measure_all`: the children that succeeded, their results, and the others' errors."""
+    children = attempt.children()
+    errors = [describe_error(child) for child in children if child.state is not State.DONE]
+    done = [child for child in children if child.state is State.DONE]
+    if not done:
+        raise ImageError(f"no image could be inspected: {errors[0]}")
+    return done, [Measurement.from_json(child.result) for child in done], errors
 
 
 def _measure(attempt: Attempt[Service]) -> Done:

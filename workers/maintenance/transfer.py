@@ -22,6 +22,7 @@ from ...models.store.names import checked_name
 from ...models.store.recipes import Contents, Version, active_version, add_version, training_images
 from .. import activation
 from ..ingest.disk import require_room
+from ..masters import master_faults
 from ..service import Service
 
 SUFFIX = ".sparsight"
@@ -110,8 +111,13 @@ def import_recipe(
             service.storage.put(archive.read(key), cast(Category, key.partition("/")[0]))
         contents = _checked(service, manifest)
     note = f"imported: version {manifest.version} of {manifest.recipe} ({manifest.note})"
+    misjudges = bool(master_faults(service, recipe, contents))
     with service.database.write() as connection:
-        first = active_version(connection, recipe) is None and contents.fitness != Fitness.UNFIT
+        first = (
+            not misjudges
+            and active_version(connection, recipe) is None
+            and contents.fitness != Fitness.UNFIT
+        )
         version = add_version(
             connection,
             recipe,

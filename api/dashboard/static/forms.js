@@ -115,6 +115,7 @@ function request(form, url, body) {
   call.open(form.dataset.method ?? "POST", url);
   call.responseType = "json";
   call.setRequestHeader("X-CSRF-Token", document.querySelector("meta[name=csrf]").content);
+  call.setRequestHeader("Sparsight-Why", encodeURIComponent(document.getElementById("why")?.value.trim() ?? ""));
   call.upload.onprogress = ({ loaded, total }) => {
     if (!output) return;
     output.textContent = loaded < total ? `Uploading: ${Math.floor((100 * loaded) / total)}%` : "Working…";

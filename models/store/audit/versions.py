@@ -22,6 +22,18 @@ def version_values(number: int, contents: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in contents.items():
         if name.endswith("_key"):
             values[name.removesuffix("_key")] = value and value.rpartition("/")[2][:12]
+        elif name == "specification":
+            values |= {f"{name}.{key}": _without_images(v) for key, v in (value or {}).items()}
         elif name not in ("options", "report"):
             values[name] = value
     return values
+
+
+def _without_images(value: Any) -> Any:
+    """A zone's mask is held inline, and would fill pages. The start of its SHA-256 serves."""
+    if isinstance(value, list | tuple):
+        return list(map(_without_images, value))
+    if isinstance(value, dict):
+        mask = value.get("mask")
+        return value | ({"mask": hashlib.sha256(mask.encode()).hexdigest()[:12]} if mask else {})
+    return value

@@ -13,7 +13,7 @@ from ....models.store.learning.tuning_tables import drop_older_tables
 from ....models.tuning.holdout import NEGLIGIBLE_GAIN
 from ....models.tuning.limit import allowed_escapes
 from ....models.tuning.options import tuned_parameters, what_applies
-from ...activation import objection
+from ...activation import objection, waiting_for_second_admin
 from ...queue.attempt import Attempt
 from ...queue.kinds import Done
 from ...service import Service
@@ -82,8 +82,9 @@ def conclude(attempt: Attempt[Service], plan: Plan, memo: dict[str, Any]) -> Don
         elif not plan.options.activate:
             reason = "it is no worse on the held-back images, but activation was turned off"
         else:
-            activated, reason = True, "it is no worse on the held-back images"
-            recipes.activate_version(connection, parent.recipe, version.number, note=note)
+            version = recipes.activate_version(connection, parent.recipe, version.number, note=note)
+            activated = version.active
+            reason = waiting_for_second_admin(version) or "it is no worse on the held-back images"
         drop_older_tables(connection, job.id, parent.recipe)
         method = recipe_options(version).method
         return {

@@ -106,6 +106,8 @@ def move_limit(
     if contents == parent.contents:
         how = {"note": "activated", "allow_escapes": allow_escapes, "expected": expected}
         return activation.activate(service, recipe, parent.number, **how) if activate else parent
+    if activate:
+        activation.refuse_misjudged_masters(service, recipe, contents, "this limit")
     if activate and not allow_escapes:
         service.database.query(recipes.require_active, recipe, expected)
         activation.refuse_escapes(service, recipe, contents, "this limit")
