@@ -61,7 +61,7 @@ def inherited_pose(
     if (
         usual.dtype != image.dtype
         or usual.ndim > image.ndim
-        or not _takes(service, parent, images[0])
+        or not takes_image(service, parent, images[0])
     ):
         return None
     return usual if usual.ndim == image.ndim else usual[..., None].repeat(3, axis=2)
