@@ -243,7 +243,8 @@ def label_sample(
     if standing and not own and replaces is None:
         raise ConflictError(f"{found}: to change that, give that label as `replaces`")
 
-    earlier, now = list(row.earlier_labels or ()), utc_now()
+    earlier: list[dict[str, Any]] = list(row.earlier_labels or ())
+    now = utc_now()
     at: datetime | None = now
     if label is not None and standing:
         earlier.append(

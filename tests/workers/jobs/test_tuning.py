@@ -28,6 +28,7 @@ from sparsight.workers.jobs.tuning.plan import make_plan
 from sparsight.workers.jobs.tuning.run import move_limit, submit_tuning
 from sparsight.workers.queue import embedded
 from sparsight.workers.queue.control import cancel_job, retry_job
+from sparsight.workers.queue.kinds import Queue
 from sparsight.workers.queue.waiting import JobError, result_of, wait_for_job
 
 from harness.processes import wait_until
@@ -271,7 +272,7 @@ def test_scoring_gives_way_to_an_inspection(service, stored, monkeypatch):
     monkeypatch.setattr(
         embedded._Mailbox,
         "has_slot",
-        lambda box, queue: has_slot(box, queue) and (queue != "inspect" or seen.is_set()),
+        lambda box, queue: has_slot(box, queue) and (queue != Queue.INSPECT or seen.is_set()),
     )
     watch = Watch(monkeypatch, pause_at=1)
     job_id = submit_tuning(service, "part", stored, replace(QUICK, steps=10, max_rounds=1))

@@ -256,7 +256,7 @@ _STEPS: dict[str, Callable[[Attempt[Service], Plan, dict[str, Any]], Done | FanO
 
 
 def _tune(attempt: Attempt[Service]) -> Done | FanOut:
-    memo = dict(attempt.job.memo or {"step": "search"})
+    memo: dict[str, Any] = dict(attempt.job.memo or {"step": "search"})
     plan = Plan.from_json(attempt.job.payload).without(memo.get("outside", ()))
     return _STEPS[memo["step"]](attempt, plan, memo)
 
