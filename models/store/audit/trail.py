@@ -1,6 +1,7 @@
 """Write and read the audit trail. An entry commits with its change, or not at all."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import datetime
@@ -129,4 +130,6 @@ def find_entries(
 def _worded(value: Any) -> str:
     if value is None:
         return "none"
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str):  # the start of a SHA-256 is enough for the eye
+        return value[:12] if re.fullmatch("[0-9a-f]{64}", value) else value
+    return json.dumps(value, ensure_ascii=False)
