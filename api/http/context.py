@@ -36,14 +36,12 @@ class Context:
     async def run(self, work: Callable[..., T], *arguments: Any) -> T:
         """Short blocking work, on threads that galleries and exports cannot crowd out."""
         loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._line_threads, copy_context().run, work, *arguments)
+        return await loop.run_in_executor(self._line_threads, _as_caller(work), *arguments)
 
     async def store(self, work: Callable[..., T], *arguments: Any) -> T:
         """Work that waits for the storage, which must not hold up probes, tokens and pages."""
         loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(
-            self._storing_threads, copy_context().run, work, *arguments
-        )
+        return await loop.run_in_executor(self._storing_threads, _as_caller(work), *arguments)
 
     async def draw(self, picture: Callable[..., Picture], *arguments: Any) -> Picture:
         """Pictures are drawn one at a time, so they queue on threads that nothing else needs."""
@@ -53,6 +51,12 @@ class Context:
     async def read(self, query: Callable[..., T], *arguments: Any) -> T:
         """`query(connection, *arguments)` on one of the threads of `run`."""
         return await self.run(lambda: self.service.database.query(query, *arguments))
+
+
+def _as_caller(work: Callable[..., T]) -> Callable[..., T]:
+    """So that the audit trail knows on another thread who is acting."""
+    context = copy_context()
+    return lambda *arguments: context.run(work, *arguments)
 
 
 async def _context(request: Request) -> Context:

@@ -6,7 +6,6 @@ from itertools import count, pairwise
 
 import sqlalchemy as sa
 
-from ..detection.options import Method
 from . import recipes as queries
 from .audit.trail import Action, record
 from .errors import ConflictError
@@ -89,7 +88,7 @@ def unused_models(connection: sa.Connection, name: str, days: float) -> dict[str
     if not history:
         wanted.add(held[-1].number)
     # Training takes the recipe's pretrained weights from this one.
-    wanted.update([each.number for each in held if each.to_json()["method"] == Method.DEEP][-1:])
+    wanted.update([each.number for each in held if each.to_json()["method"] == "deep"][-1:])
     kept = {
         each.contents.detector_key
         for each in held

@@ -32,21 +32,22 @@ def get_rule(connection: sa.Connection, recipe_id: int) -> SecondAdminRule:
 def set_required(connection: sa.Connection, recipe_id: int, required: bool) -> SecondAdminRule:
     """One admin turns it on. Turning it off takes two, or it would guard nothing."""
     rule = get_rule(connection, recipe_id)
-    change = {"before": {"second_admin": rule.required}, "after": {"second_admin": required}}
+    before = {"second_admin": rule.required}
+    after: dict[str, object] = {"second_admin": required}
     if required:
         insert = upsert(connection, second_admin_rules).values(recipe_id=recipe_id)
         withdrawn = {"end_requested_by": None}
         connection.execute(insert.on_conflict_do_update(["recipe_id"], set_=withdrawn))
     elif _is_another(rule.end_requested_by):
         connection.execute(second_admin_rules.delete().where(_own.recipe_id == recipe_id))
-        change["after"] |= {"requested_by": rule.end_requested_by}
+        after["requested_by"] = rule.end_requested_by
     elif rule.required:
         _update(connection, recipe_id, end_requested_by=current_actor().name)
     now = get_rule(connection, recipe_id)
     if now != rule:
         asked = now.end_requested_by is not None
         action = Action.APPROVAL_REQUESTED if asked else Action.SECOND_ADMIN_SET
-        record(connection, action, "second admin", recipe_id=recipe_id, **change)
+        record(connection, action, "second admin", recipe_id=recipe_id, before=before, after=after)
     return now
 
 
