@@ -194,6 +194,8 @@ def _no_laxer(new: Contents, old: Contents) -> bool:
         new.detector_key == old.detector_key
         and new.limit_scale <= old.limit_scale
         and not new.pass_false_alarms
+        and new.specification == old.specification
+        and not new.has_rules
     )
 
 

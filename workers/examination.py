@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
 
-from ..models.detection.records import Inspection
+from ..models.defects.records import FALSE_ALARM
+from ..models.detection.records import Inspection, Region
 from ..models.errors import ImageError
+from ..models.specification.records import Specification
 from ..models.store.files.storage import StoredFile
 from ..models.store.inspections.recording import Evidence
 from ..models.store.inspections.results import Result
@@ -17,7 +20,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from ..models.defects.classifier import TypeClassifier
-    from ..models.detection.detector import Explanation
+    from ..models.detection.detector import Criteria, Explanation
 
 
 @dataclass(frozen=True)
@@ -53,12 +56,14 @@ def examine(
     detector = service.loader.detector(version)
     if image is None:
         image = load_image(service, file, detector.require_size)
+    evidence: dict[tuple[int, ...], Evidence] = {}
     try:
-        explanation = detector.explain(image)
+        explanation = detector.explain(image, _criteria(service, version, image, evidence))
     except ImageError as error:
         raise ImageError(f"{file.name}: {error}") from error
-    inspection, evidence = _name_regions(service, version, image, explanation.inspection)
-    return Examined(image, inspection, explanation, evidence)
+    inspection = explanation.inspection
+    typed = [evidence[region.box] for region in inspection.regions if region.type is not None]
+    return Examined(image, inspection, explanation, typed)
 
 
 def inspecting_version(service: Service, recipe: str, number: int | None = None) -> Version:
@@ -101,14 +106,30 @@ def load_classifier(service: Service, key: str) -> "TypeClassifier":
     return service.loader.model(key, TypeClassifier.load)
 
 
-def _name_regions(
-    service: Service, version: Version, image: "np.ndarray", inspection: Inspection
-) -> tuple[Inspection, list[Evidence]]:
-    """The inspection with its regions typed, and what each type was decided from."""
+def _criteria(
+    service: Service,
+    version: Version,
+    image: "np.ndarray",
+    evidence: dict[tuple[int, ...], Evidence],
+) -> "Criteria":
+    """What each type was decided from goes into `evidence`, by the region's box."""
+    from ..models.detection.detector import Criteria
+
     contents = version.contents
-    if contents.types_key is None or not inspection.regions or inspection.reason:
-        return inspection, []
-    typed = load_classifier(service, contents.types_key).type_regions(
-        image, inspection, pass_false_alarms=contents.pass_false_alarms
-    )
-    return typed.inspection, [Evidence(each.features, each.probabilities) for each in typed.typings]
+    specification = Specification.from_json(contents.specification)
+    if (key := contents.types_key) is None:
+        return Criteria(specification)
+
+    @cache
+    def loaded() -> tuple["TypeClassifier", "np.ndarray"]:
+        from ..models.defects.crops import with_whole_samples
+
+        return load_classifier(service, key), with_whole_samples(image)
+
+    def name_type(region: Region) -> Region:
+        classifier, pixels = loaded()
+        region, typing = classifier.type_region(pixels, region)
+        evidence[region.box] = Evidence(typing.features, typing.probabilities)
+        return region
+
+    return Criteria(specification, name_type, FALSE_ALARM if contents.pass_false_alarms else None)

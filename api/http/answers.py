@@ -37,6 +37,12 @@ class Region(BaseModel):
     score: float | None
     type: str | None
     confidence: float | None
+    zone: str | None = Field(description="Null if the specification has no zones.")
+    length_px: float | None = Field(description="At any angle. Null without a specification.")
+    width_px: float | None
+    length_mm: float | None = Field(description="Null without a pixel size.")
+    width_mm: float | None
+    area_mm2: float | None
 
 
 class Inspection(BaseModel):
@@ -47,6 +53,8 @@ class Inspection(BaseModel):
     verdict: Verdict | None = Field(description="Null until it is done. Only `pass` is a pass.")
     score: float | None = Field(description="1.0 is the limit.")
     regions: list[Region] = Field(description="Worst first, in the image's own pixels.")
+    allowed: list[Region] = Field(description="The defects that a rule let pass.")
+    grade: str | None = Field(description="The worst grade among the rules that a pass needed.")
     reason: str | None = Field(description="Why the frame as a whole was rejected.")
     error: str | None
     part_id: str | None
@@ -156,6 +164,7 @@ class Version(BaseModel):
     model_removed: bool
     checksum: str | None = Field(description="SHA-256 of all that decides its verdicts.")
     requested_by: str | None = Field(description="Who asked for it, if it awaits a second admin.")
+    specification: dict[str, Any] | None
     options: dict[str, Any] | None
     report: dict[str, Any] | None
 

@@ -10,7 +10,7 @@ Learning and typing (`classifier`, `crops`)::
     classifier.evaluate(test_examples)                    # Scores
     classifier.save(path); TypeClassifier.load(path)      # holds the crops that synthesis needs
     classifier.classify(crop)                             # Typing
-    classifier.type_regions(image, inspection, pass_false_alarms=False)   # TypedInspection
+    classifier.type_regions(image, inspection)                            # TypedInspection
 
 Synthesis, a pair at a time (`pair`, `synthesis`)::
 

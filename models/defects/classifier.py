@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..detection.records import Inspection, Verdict
+from ..detection.records import Inspection, Region
 from ..errors import ImageError, UsageError
 from ..imaging.decoding import white_level
 from .boundary import select_samples
@@ -18,7 +18,6 @@ from .forest import Forest, grow_forest
 from .gallery import Gallery, to_stored
 from .novelty import Novelty, feature_scale
 from .records import (
-    FALSE_ALARM,
     UNKNOWN,
     Example,
     Scores,
@@ -114,25 +113,17 @@ class TypeClassifier:
             return Typing(UNKNOWN, 0.0, probabilities, tuple(vector.tolist()))
         return Typing(self.types[best], float(shares[best]), probabilities, tuple(vector.tolist()))
 
-    def type_regions(
-        self, image: np.ndarray, inspection: Inspection, *, pass_false_alarms: bool = False
-    ) -> TypedInspection:
-        """Give each region of `inspection` its type and confidence.
+    def type_region(self, image: np.ndarray, region: Region) -> tuple[Region, Typing]:
+        """The region with its type and confidence, and what they were decided from."""
+        typing = self.classify(cut_crop(image, region))
+        return replace(region, type=typing.type, confidence=typing.confidence), typing
 
-        The verdict stands, unless `pass_false_alarms` is set, the frame as a whole was sound and
-        every region is more likely a false alarm than not. Such a pass keeps its regions, which
-        explain its score.
-        """
+    def type_regions(self, image: np.ndarray, inspection: Inspection) -> TypedInspection:
+        """Give each region of `inspection` its type and confidence. The verdict stands."""
         image = with_whole_samples(image)
-        typings = tuple(self.classify(cut_crop(image, region)) for region in inspection.regions)
-        harmless = all(each.type == FALSE_ALARM and each.confidence > 0.5 for each in typings)
-        passes = pass_false_alarms and harmless and _is_all_in_regions(inspection)
-        regions = tuple(
-            replace(region, type=typing.type, confidence=typing.confidence)
-            for region, typing in zip(inspection.regions, typings, strict=True)
-        )
-        verdict = Verdict.PASS if passes else inspection.verdict
-        return TypedInspection(replace(inspection, verdict=verdict, regions=regions), typings)
+        typed = [self.type_region(image, region) for region in inspection.regions]
+        regions, typings = (tuple(each[0] for each in typed), tuple(each[1] for each in typed))
+        return TypedInspection(replace(inspection, regions=regions), typings)
 
     def evaluate(self, examples: Iterable[Example]) -> Scores:
         """Score on crops that were not learned from. Synthetic ones are passed over."""
@@ -189,13 +180,6 @@ class TypeClassifier:
             np.array(header["scale"], np.float32),
             header.get("white", FULL_WHITE),
         )
-
-
-def _is_all_in_regions(inspection: Inspection) -> bool:
-    """Whether the regions are the whole cause of a reject: a full list may have lost some."""
-    from ..detection.regions.outlining import MAX_REGIONS  # crops alone need no detector
-
-    return inspection.reason is None and 0 < len(inspection.regions) < MAX_REGIONS
 
 
 def _type_of(example: Example) -> str:

@@ -28,6 +28,7 @@ def with_whole_samples(image: np.ndarray) -> np.ndarray:
 
 def cut_crop(image: np.ndarray, region: Region) -> np.ndarray:
     """A view of the region's box with a rim of the surface around it, clipped to the image."""
+    region = region.found or region  # so that a type does not depend on whether it was measured
     least_px, most_px = _MARGIN_RANGE_PX
     margin = min(max(round(_MARGIN_SHARE * min(region.width, region.height)), least_px), most_px)
     _check_inside(region, image.shape)

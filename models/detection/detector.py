@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import UsageError
+from .decision import Criteria
 from .explanation import Explanation
 from .grids import inverse, resample
 from .methods import DEFAULT_METHOD
@@ -19,7 +20,7 @@ from .records import Inspection, LabelledDefect, TrainingReport
 from .scorers.protocol import Progress
 from .storage import model_file
 
-__all__ = ["Detector", "Explanation"]
+__all__ = ["Criteria", "Detector", "Explanation"]
 
 # glibc hands freed memory back to the system unless it has seen a larger block freed before.
 # Without this one, faulting a large image's maps in again takes a seventh of each inspection.
@@ -141,9 +142,9 @@ class Detector:
         """Raises ImageError for an image of another size, depth or colour mode."""
         return self.explain(image).inspection
 
-    def explain(self, image: np.ndarray) -> Explanation:
+    def explain(self, image: np.ndarray, criteria: Criteria | None = None) -> Explanation:
         """`inspect`, with the heat map, the raw mask and the reconstruction."""
-        return Explanation(self._model, image)
+        return Explanation(self._model, image, criteria or Criteria())
 
     def view(self, image: np.ndarray) -> dict[int, ImageMaps]:
         """For tuning: the work that every λ shares. A training image is left out of the atoms."""

@@ -1,30 +1,39 @@
 """One image's verdict, and the maps behind it. A long strip is judged tile by tile."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import cv2
 import numpy as np
 
-from .judgement import Judgement
+from ..specification.records import Zone
+from ..specification.zones import outlines_of
+from .decision import Criteria, Decision
 from .model import Model
-from .records import Inspection, Region, Verdict
 from .regions.heat_map import heat_map, quantise
-from .regions.merging import gathered
-from .regions.outlining import MAX_REGIONS
 from .regions.threshold import adaptive_threshold, classify, count_regions, open_and_close
+from .zoning import usual_to_image
 
 
 class Explanation:
     """`inspection` is ready at once. The maps, of the image's size, are made when first read."""
 
-    def __init__(self, model: Model, image: np.ndarray) -> None:
+    def __init__(self, model: Model, image: np.ndarray, criteria: Criteria) -> None:
         self._model, self._format = model, model.preprocessor.format
-        tiles = self._format.tiles(self._format.conform(image))
-        self._starts, self._shape = [start for start, _ in tiles], image.shape[:2]
-        self._tiles = [Judgement(model, pixels) for _, pixels in tiles]
-        self.inspection = self._tiles[0].inspection if len(tiles) == 1 else self._joined()
+        decision = Decision(model, self._format.tiles(self._format.conform(image)), criteria)
+        self._starts, self._tiles, self._shape = decision.starts, decision.tiles, image.shape[:2]
+        self.inspection = decision.inspection
+
+    def outlines(self, zone: Zone) -> list[np.ndarray]:
+        """Closed lines of (x, y) around a zone, where the part lies in this image."""
+        lines, axis = outlines_of(zone), self._format.strip_axis
+        if axis is None:
+            matrix = usual_to_image(self._tiles[0].image)
+            return [line @ matrix[:2, :2].T + matrix[:2, 2] for line in lines]
+        lanes = [(line[:, axis].min(), line[:, axis].max()) for line in lines]
+        end = self._shape[axis] - 1
+        boxes = [np.array([(a, 0), (b, 0), (b, end), (a, end)]) for a, b in lanes]
+        return [box[:, ::-1] if axis else box for box in boxes]
 
     @cached_property
     def heat(self) -> np.ndarray:
@@ -71,26 +80,3 @@ class Explanation:
 
     def _stitched(self, pieces: Sequence[np.ndarray]) -> np.ndarray:
         return self._format.stitched(self._starts, pieces)
-
-    def _joined(self) -> Inspection:
-        inspections = [tile.inspection for tile in self._tiles]
-        worst = max(inspections, key=lambda each: (each.reason is not None, each.score))
-        regions = [
-            replace(region, x=region.x + start)
-            if self._format.strip_axis
-            else replace(region, y=region.y + start)
-            for start, inspection in zip(self._starts, inspections, strict=True)
-            for region in inspection.regions
-        ]
-        if worst.reason is not None:
-            (height, width), score = self._shape, max(each.score for each in inspections)
-            regions = [Region(0, 0, width, height, width * height, score)]
-        regions = sorted(regions, key=lambda region: -region.score)[:MAX_REGIONS]
-        regions = sorted(gathered(regions), key=lambda region: -region.score)
-        return replace(
-            worst,
-            verdict=Verdict.REJECT if regions else Verdict.PASS,
-            score=regions[0].score if regions else worst.score,
-            regions=tuple(regions),
-            brightness=float(np.mean([each.brightness for each in inspections])),
-        )

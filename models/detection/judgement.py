@@ -1,4 +1,4 @@
-"""The verdict on one frame, or on one tile of a strip."""
+"""What is found in one frame, or in one tile of a strip, before any rule allows it."""
 
 import math
 from functools import partial
@@ -7,19 +7,25 @@ import cv2
 import numpy as np
 
 from ..errors import ImageError
+from ..specification.records import Specification
 from .grids import inverse, resample
 from .model import ImageMaps, Model
 from .preprocess.frame_checks import UNLIKE, FrameFigures
 from .records import Inspection, Region, Verdict
-from .regions.merging import length
-from .regions.outlining import find_regions
+from .regions.measuring import around, has_more, measured, painted, retraced
+from .regions.merging import distinct, outermost
+from .regions.outlining import MAX_MEASURED, MAX_REGIONS, Found, find_regions, residual_in_image
 from .scorers.protocol import NO_IMAGE
+from .zoning import Zoning
 
 _UNLIKE_SHARE = 0.35
 _FRINGE = 0.25
 """Of a map's peak. What is lower may be the blur around one strong defect."""
-_FURTHER_LOOKS = 2
-_SPECK_FRINGE_PX = 2
+_PAINTED_FRINGE_PX = 2
+_LOOKED_BEYOND_PX = 6
+_HALOS = 1.5
+_IGNORED_SCORE = 0.99
+"""For a defect that reaches the limit at the rim of an ignored zone, and lies wholly inside."""
 
 
 class Judgement:
@@ -27,17 +33,52 @@ class Judgement:
     Args:
         pixels: an image that conforms to the model's format.
         without: a training image to leave out of the model.
+        last: nothing will be sought behind its regions, so none is made smaller than it was found.
+        painted_over: its ignored zones show a good part already.
     """
 
     def __init__(
-        self, model: Model, pixels: np.ndarray, without: int = NO_IMAGE, looks: int = _FURTHER_LOOKS
+        self,
+        model: Model,
+        pixels: np.ndarray,
+        specification: Specification,
+        without: int = NO_IMAGE,
+        *,
+        last: bool = False,
+        painted_over: bool = False,
     ) -> None:
-        self._model, self._pixels, self._looks = model, pixels, looks
+        self._model, self._pixels, self._specification = model, pixels, specification
+        self._last, self._painted_over = last, painted_over
+        self.measures = bool(
+            specification.pixel_size_mm or specification.zone or specification.allow
+        )
         self.image = model.preprocessor.prepare(pixels)
         self.evidence = ImageMaps(model, self.image, without)
         self.code = self.evidence.code(model.options.sparsity)
-        self.maps = self.evidence.maps(self.code, model.limit_scale)
+        self._unweighed = self.maps = self.evidence.maps(self.code, model.limit_scale)
+        self._zoning = Zoning(specification.zone, self.image) if specification.zone else None
+        if self._zoning is not None:
+            self.maps = list(map(self._zoning.weighed, self.maps))
+        self._residual_in = partial(model.core.dictionary.residual_in, self.image, self.code)
+        self._found = Found([], True, [], [], 0.0)
+        self._instead: Judgement | None = None
         self.inspection = self._judge()
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether its regions are all that there are."""
+        return (self._instead or self)._found.is_complete
+
+    def behind(self, *, last: bool) -> "Judgement | None":
+        """Another look, with the regions painted out. None if they account for all that is seen."""
+        if self._instead is not None:
+            return self._instead.behind(last=last)
+        if not self.inspection.regions or self._is_accounted_for():
+            return None
+        height, width = self.image.image_shape
+        covered = painted(self.inspection.regions, (0, 0, width, height))
+        square = np.ones((2 * _PAINTED_FRINGE_PX + 1,) * 2, np.uint8)
+        return self._with_good(cv2.dilate(covered, square), last, self._painted_over)
 
     def reconstruction(self) -> np.ndarray:
         """D′α as float32 where the image has the part, and elsewhere the image itself."""
@@ -69,33 +110,53 @@ class Judgement:
             score, (height, width) = max(score, 1.0), image.image_shape
             regions = [Region(0, 0, width, height, width * height, score)]
         elif score >= 1:
-            residual_in = partial(model.core.dictionary.residual_in, image, self.code)
-            regions, specks = find_regions(image, self.maps, model.options, residual_in)
-            regions = regions or self._regions_behind(specks)
-            if regions:
-                score = regions[0].score
-            else:
-                score = max(map(length, specks)) / model.options.smallest_defect_px
+            zoning = None if self._painted_over else self._zoning
+            if zoning is not None and any(map(zoning.hides, self._unweighed)):
+                # What stands out in an ignored zone spills into the cells around it.
+                self._instead = self._with_good(zoning.ignored().view(np.uint8), self._last, True)
+                return self._instead.inspection
+            regions = self._regions()
+            score = regions[0].score if regions else _IGNORED_SCORE
         verdict = Verdict.REJECT if regions else Verdict.PASS
         return Inspection(verdict, score, tuple(regions), reason, image.pose, brightness)
 
-    def _regions_behind(self, specks: list[Region]) -> list[Region]:
-        """Look again with the specks painted out.
+    def _regions(self) -> list[Region]:
+        image, specification = self.image, self._specification
+        most = MAX_MEASURED if specification.allow else MAX_REGIONS
+        self._found = find_regions(image, self.maps, self._model.options, self._residual_in, most)
+        regions = self._found.regions
+        if not self.measures:
+            return regions
+        residual, halo_px = residual_in_image(image, self._residual_in), self._found.halo_px
+        traced = [retraced(each, residual, image.image_shape, halo_px) for each in regions]
+        if self._last:
+            traced = [
+                max(pair, key=lambda r: r.area_px) for pair in zip(traced, regions, strict=True)
+            ]
+        regions = list(map(measured, distinct(traced)))
+        if self._zoning is None:
+            return regions
+        return [each for each in map(self._zoning.placed, regions) if each.zones]
 
-        An outline follows a defect's strongest part, so a deep pit would otherwise shrink the
-        long scratch or wide stain that it lies in to a size that passes.
-        """
-        if not self._looks:
-            return []
-        covered = np.zeros(self.image.image_shape, np.uint8)
-        for speck in specks:
-            box = covered[speck.y : speck.y + speck.height, speck.x : speck.x + speck.width]
-            box[speck.outline] = 1
-        covered = cv2.dilate(covered, np.ones((2 * _SPECK_FRINGE_PX + 1,) * 2, np.uint8))
-        pixels = self._pixels.copy()
+    def _is_accounted_for(self) -> bool:
+        """Whether the maps reach the limit only because of the regions, as they are outlined."""
+        found, regions, shape = self._found, self.inspection.regions, self.image.image_shape
+        for cells in found.cells:
+            window = around(cells.box, 0, shape)
+            distances = cv2.distanceTransform(1 - painted(regions, window), cv2.DIST_L2, 3)
+            if distances[np.asarray(cells.outline)].max() > _HALOS * found.halo_px:
+                return False
+        residual = residual_in_image(self.image, self._residual_in)
+        windows = [around(each, _LOOKED_BEYOND_PX, shape) for each in found.extents]
+        return not any(has_more(window, regions, residual) for window in outermost(windows))
+
+    def _with_good(self, covered: np.ndarray, last: bool, painted_over: bool) -> "Judgement":
+        """The judgement of this image, with a good part's pixels wherever it is `covered`."""
+        pixels, without = self._pixels.copy(), self.evidence.without
         cv2.copyTo(np.rint(self.reconstruction()).astype(pixels.dtype), covered, pixels)
-        again = Judgement(self._model, pixels, self.evidence.without, self._looks - 1)
-        return list(again.inspection.regions)
+        return Judgement(
+            self._model, pixels, self._specification, without, last=last, painted_over=painted_over
+        )
 
     def _is_unlike(self) -> bool:
         if self.image.recognised is not None:

@@ -60,7 +60,7 @@ class Options:
     )
     false_reject_rate: float = _option(0.01, "The share of good parts that the limit may reject.")
     min_defect_px: float | None = _option(
-        None, "Defects whose longer side is shorter than this do not reject."
+        None, "Defects that are shorter than this, at any angle, are allowed."
     )
     min_defect_mm: float | None = _option(
         None, "The smallest defect that rejects, in millimetres; needs the pixel size."

@@ -1,7 +1,7 @@
 """What a detector hands back. This module imports no numerical library."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
@@ -31,6 +31,42 @@ class Region:
     confidence: float | None = None
     outline: "np.ndarray | None" = field(default=None, repr=False, compare=False)
     """Booleans of shape (height, width): the pixels of the box that belong to the defect."""
+    zone: str | None = None
+    """Where it is not allowed, or else where most of it lies. None if the recipe has no zones."""
+    length_px: float | None = None
+    """The longest distance across it. Only a recipe with a specification measures this."""
+    width_px: float | None = None
+    """The shorter side of the smallest box around it, at any angle."""
+    length_mm: float | None = None
+    width_mm: float | None = None
+    area_mm2: float | None = None
+    zones: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    """All that it touches."""
+    found: "Region | None" = field(default=None, repr=False, compare=False)
+    """As the maps outlined it, if it was measured since. Its type is decided from this box."""
+
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        return self.x, self.y, self.width, self.height
+
+    @property
+    def length_text(self) -> str | None:
+        """In millimetres if the pixel size is known."""
+        if self.length_mm is not None:
+            return f"{self.length_mm:.{2 if self.length_mm >= 0.1 else 3}f} mm"
+        return None if self.length_px is None else f"{self.length_px:.0f} px"
+
+    def moved(self, x: int, y: int) -> "Region":
+        return replace(
+            self, x=self.x + x, y=self.y + y, found=self.found and self.found.moved(x, y)
+        )
+
+    def described(self, zone: str | None, pixel_mm: float | None) -> "Region":
+        if pixel_mm is None or self.length_px is None or self.width_px is None:
+            return self if zone is None else replace(self, zone=zone)
+        sizes = self.length_px * pixel_mm, self.width_px * pixel_mm, self.area_px * pixel_mm**2
+        length, width, area = (float(f"{size:.5g}") for size in sizes)
+        return replace(self, zone=zone, length_mm=length, width_mm=width, area_mm2=area)
 
 
 @stored("pose", "shift_x_px shift_y_px turn_deg")
@@ -58,6 +94,10 @@ class Inspection:
     pose: Pose = Pose()
     brightness: float = 1.0
     """Mean grey level as a multiple of the training images' median."""
+    allowed: tuple[Region, ...] = ()
+    """The defects that a rule of the specification lets pass, worst first."""
+    grade: str | None = None
+    """Of a pass that needed a rule with a grade: the worst such grade."""
 
 
 @stored("outlier", "index name score reason")

@@ -40,6 +40,15 @@ class Contents:
     """The fields of the detector's `Options`."""
     report: dict[str, Any] | None = None
     """The fields of its `TrainingReport`."""
+    specification: dict[str, Any] | None = None
+    """Its zones and rules, as `Specification.to_json` gives them."""
+
+    @property
+    def has_rules(self) -> bool:
+        """Whether a defect over the limit may pass, so that a score alone gives no verdict."""
+        options = self.options or {}
+        smallest = options.get("min_defect_px") or options.get("min_defect_mm")
+        return bool(smallest or (self.specification or {}).get("allow"))
 
     @property
     def fitness(self) -> str | None:
@@ -114,6 +123,7 @@ class Version:
             "model_removed": self.removed_at is not None,
             "checksum": self.checksum,
             "requested_by": self.requested_by,
+            "specification": contents.specification,
             "options": contents.options,
             "report": contents.report,
         }

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from ..grids import inverse, resample
+from ..grids import inverse, resample, translation
 from ..options import Options
 from ..preprocess.prepared import Prepared
 from ..records import Region
@@ -14,9 +15,25 @@ from ..scorers.pixel.bands import magnitude
 from ..scorers.pixel.dictionary import Window
 from ..scorers.protocol import Grid, ScoreMap
 from .blobs import Blob, find_blobs
-from .merging import length, reconcile
+from .merging import reconcile
 
 MAX_REGIONS = 256
+MAX_MEASURED = 1024
+"""Where rules may allow regions, this many are outlined. A frame with more is rejected."""
+
+
+@dataclass(frozen=True)
+class Found:
+    regions: list[Region]
+    """Worst first."""
+    is_complete: bool
+    """Whether nothing was left out to keep the list short."""
+    extents: list[Window]
+    """Each blob's box in the image, which holds whatever its outline may have left out."""
+    cells: list[Region]
+    """Where the coarse maps reach the limit."""
+    halo_px: float
+    """How far those smear a small defect; zero if they saw none."""
 
 
 class _Placement:
@@ -26,9 +43,9 @@ class _Placement:
         self._there, self._back = matrix[:2].tolist(), inverse(matrix)[:2].tolist()
         self._shape = shape
 
-    def carry(self, values: np.ndarray, left: int, top: int) -> tuple[np.ndarray, Window]:
-        """A box of the first grid as it lies on the second, and its window there."""
-        xs, ys = (left, left + values.shape[1] - 1), (top, top + values.shape[0] - 1)
+    def window_of(self, box: Window) -> Window:
+        """Where a box of the first grid lies on the second."""
+        xs, ys = (box[0], box[0] + box[2] - 1), (box[1], box[1] + box[3] - 1)
         spans = []
         for (a, b, c), size in zip(self._there, self._shape[::-1], strict=True):
             corners = [a * x + b * y + c for x in xs for y in ys]
@@ -36,6 +53,11 @@ class _Placement:
             last = min(max(math.ceil(max(corners)), first), size - 1)
             spans.append((first, last - first + 1))
         (x, width), (y, height) = spans
+        return x, y, width, height
+
+    def carry(self, values: np.ndarray, left: int, top: int) -> tuple[np.ndarray, Window]:
+        """A box of the first grid as it lies on the second, and its window there."""
+        x, y, width, height = self.window_of((left, top, values.shape[1], values.shape[0]))
         (a, b, c), (d, e, f) = self._back
         back = np.array([[a, b, a * x + b * y + c - left], [d, e, d * x + e * y + f - top]])
         return resample(values, back, (height, width)), (x, y, width, height)
@@ -46,12 +68,13 @@ def find_regions(
     maps: Sequence[ScoreMap],
     options: Options,
     residual_in: Callable[[Window], np.ndarray],
-) -> tuple[list[Region], list[Region]]:
-    """The regions, worst first, and the specks: those too small to count."""
+    most: int = MAX_REGIONS,
+) -> Found:
     sharp: list[Region] = []
     broad: list[Region] = []
-    halo_px = 0.0
-    least_px = options.smallest_defect_px
+    extents: list[Window] = []
+    cells: list[Region] = []
+    halo_px, is_complete = 0.0, True
     on_canvas = _Placement(image.canvas.from_fine, image.canvas.shape)
     for grid in Grid:
         alike = sorted((m for m in maps if m.grid is grid), key=lambda m: -m.values.size)
@@ -60,22 +83,39 @@ def find_regions(
         finest, sharpen = alike[0], grid is Grid.RESIDUAL
         matrix = image.to_image @ image.matrix if sharpen else finest.to_image(image)
         in_image = _Placement(matrix, image.image_shape)
-        counted = 0
-        for blob in find_blobs(alike, options):
+        for counted, blob in enumerate(find_blobs(alike, options), 1):
             strength, window = blob.heat, (blob.left, blob.top)
             if sharpen:
                 strength, window = _sharpened(blob, on_canvas, residual_in)
             score = max(float(finest.heat(np.array(blob.peak * finest.bar))), 1.0)
-            region = _outline(*in_image.carry(strength, window[0], window[1]), score)
+            strength, extent = in_image.carry(strength, window[0], window[1])
+            region = _outline(strength, extent, score)
+            extents.append(extent)
+            if grid is Grid.CELLS:
+                cells.append(_outline(np.minimum(strength, 2), extent, score))
             (broad if grid is Grid.CELLS else sharp).append(region)
-            counted += length(region) >= least_px
-            if counted == MAX_REGIONS:
+            if counted == most:
+                is_complete = False
                 break
         if grid is Grid.CELLS:
             halo_px = finest.blur_cells * math.hypot(matrix[0, 0], matrix[1, 0])
     regions = sorted(reconcile(sharp, broad, halo_px), key=lambda region: -region.score)
-    specks = [r for r in regions if length(r) < least_px]
-    return [r for r in regions if length(r) >= least_px][:MAX_REGIONS], specks
+    return Found(regions[:most], is_complete and len(regions) < most, extents, cells, halo_px)
+
+
+def residual_in_image(
+    image: Prepared, residual_in: Callable[[Window], np.ndarray]
+) -> Callable[[Window], np.ndarray]:
+    """From e′ in windows of the canvas to e′ in windows of the image."""
+    back = inverse(image.to_image @ image.matrix)
+    on_canvas = _Placement(back, image.canvas.shape)
+
+    def residual(window: Window) -> np.ndarray:
+        source = on_canvas.window_of(window)
+        matrix = translation(-source[0], -source[1]) @ back @ translation(*window[:2])
+        return resample(residual_in(source), matrix, (window[3], window[2]), beyond=0)
+
+    return residual
 
 
 def _sharpened(

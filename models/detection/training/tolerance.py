@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 import cv2
 import numpy as np
 
-from ..judgement import Judgement
+from ..decision import Decision
 from ..model import Model
 from ..preprocess.alignment import MAX_SHIFT, MAX_TURN_DEG
 from ..preprocess.normaliser import Normaliser
@@ -45,7 +45,8 @@ def measure_tolerance(good: TrainingSet, model: Model, scores: np.ndarray) -> To
         def fails(step: float) -> bool:
             shots = ((n, reshot(each, white, **change(step, n))) for n, each in photos.items())
             rejects = (
-                Judgement(model, shot, n).inspection.verdict is Verdict.REJECT for n, shot in shots
+                Decision(model, [(0, shot)], without=n).inspection.verdict is Verdict.REJECT
+                for n, shot in shots
             )
             first = next(rejects), next(rejects, False)
             return all(first) or (any(first) and next(rejects, True))

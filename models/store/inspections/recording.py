@@ -4,16 +4,17 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
-from ...detection.records import Inspection, Verdict
+from ...detection.records import Inspection, Region, Verdict
 from ...errors import UsageError
 from ..files.storage import content_hash
 from ..names import checked_name, file_name, folded
 from ..recipes import Version
 from ..tables.base import utc_now
-from ..tables.inspections import inspections, regions
+from ..tables.inspections import REGION_FIELDS, allowed_regions, inspections, regions
 from .running_counts import count_result, uncount_error
 
 VIEWS_WITHIN_S = 60.0
@@ -168,6 +169,7 @@ def record_result(
         "verdict": inspection.verdict.value,
         "score": float(inspection.score),
         "reason": inspection.reason,
+        "grade": inspection.grade,
         "brightness": float(inspection.brightness),
         "width": shape[1],
         "height": shape[0],
@@ -180,13 +182,8 @@ def record_result(
         typed = evidence[position] if evidence else None
         rows.append(
             {
-                "inspection_id": inspection_id,
-                "position": position,
-                **{n: int(getattr(region, n)) for n in ("x", "y", "width", "height", "area_px")},
-                "score": float(region.score),
-                "type": region.type,
+                **_region_row(inspection_id, position, region),
                 "leads_type": region.type not in seen,
-                "confidence": region.confidence,
                 "features": typed and list(typed.features),
                 "probabilities": typed and dict(typed.probabilities),
                 **shared,
@@ -195,7 +192,20 @@ def record_result(
         seen.add(region.type)
     if rows:
         connection.execute(_INSERT_REGION, rows)
+    if inspection.allowed:
+        rows = [_region_row(inspection_id, *each) for each in enumerate(inspection.allowed)]
+        connection.execute(allowed_regions.insert(), rows)
     count_result(connection, inspection_id)
+
+
+def _region_row(inspection_id: int, position: int, region: Region) -> dict[str, Any]:
+    return {
+        **{name: getattr(region, name) for name in REGION_FIELDS},
+        **{n: int(getattr(region, n)) for n in ("x", "y", "width", "height", "area_px")},
+        "score": float(region.score),
+        "inspection_id": inspection_id,
+        "position": position,
+    }
 
 
 def record_error(connection: sa.Connection, inspection_id: int, error: str) -> None:

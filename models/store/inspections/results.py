@@ -17,14 +17,13 @@ from ..errors import NotFoundError
 from ..names import checked_name, folded
 from ..recipes import get_recipe, get_version
 from ..tables.base import MAX_ID
-from ..tables.inspections import inspections, regions
+from ..tables.inspections import REGION_FIELDS, allowed_regions, inspections, regions
 from ..tables.recipes import recipes, versions
 from .recording import Origin
 from .running_counts import WHOLE_FRAME
 from .trials import in_production
 
 MAX_PAGE = 1000
-_REGION_FIELDS = ("x", "y", "width", "height", "area_px", "score", "type", "confidence")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LAST_LETTER = chr(0x10FFFF)
 _TICK = timedelta(microseconds=1)
@@ -53,6 +52,8 @@ class Result:
     overlay_key: str | None
     created_at: datetime
     finished_at: datetime | None
+    allowed: tuple[Region, ...] = ()
+    grade: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         """The one public form of an inspection."""
@@ -64,7 +65,9 @@ class Result:
             "version": self.version,
             "verdict": self.verdict,
             "score": self.score,
-            "regions": [{n: getattr(each, n) for n in _REGION_FIELDS} for each in self.regions],
+            "regions": [{n: getattr(each, n) for n in REGION_FIELDS} for each in self.regions],
+            "allowed": [{n: getattr(each, n) for n in REGION_FIELDS} for each in self.allowed],
+            "grade": self.grade,
             "reason": self.reason,
             "error": self.error,
             **vars(self.origin),
@@ -134,11 +137,14 @@ _COLUMNS = (
 )
 _IDS = sa.bindparam("ids", expanding=True)
 _BY_ID = sa.select(*_COLUMNS).where(inspections.c.id.in_(_IDS))
-_REGIONS = (
-    sa.select(regions.c.inspection_id, *(regions.c[name] for name in _REGION_FIELDS))
-    .where(regions.c.inspection_id.in_(_IDS))
-    .order_by(regions.c.inspection_id, regions.c.position)
-)
+_REGIONS = sa.union_all(
+    *(
+        sa.select(
+            sa.literal_column(flag), *table.c["inspection_id", "position", *REGION_FIELDS]
+        ).where(table.c.inspection_id.in_(_IDS))
+        for flag, table in (("0", regions), ("1", allowed_regions))
+    )
+).order_by("position")
 
 
 def get_results(connection: sa.Connection, ids: Sequence[int]) -> list[Result]:
@@ -279,17 +285,20 @@ def _position(cursor: str) -> tuple[datetime, int]:
 
 def _results(connection: sa.Connection, rows: Sequence[sa.Row[Any]]) -> tuple[Result, ...]:
     found: dict[int, list[Region]] = defaultdict(list)
+    allowed: dict[int, list[Region]] = defaultdict(list)
     if judged := [row.id for row in rows if row.verdict in (Verdict.PASS, Verdict.REJECT)]:
-        for inspection_id, *values in connection.execute(_REGIONS, {"ids": judged}):
-            found[inspection_id].append(Region(**dict(zip(_REGION_FIELDS, values, strict=True))))
-    return tuple(_result(row._asdict(), found[row.id]) for row in rows)
+        for is_allowed, owner, _, *values in connection.execute(_REGIONS, {"ids": judged}):
+            region = Region(**dict(zip(REGION_FIELDS, values, strict=True)))
+            (allowed if is_allowed else found)[owner].append(region)
+    return tuple(_result(row._asdict(), found[row.id], allowed[row.id]) for row in rows)
 
 
-def _result(row: dict[str, Any], found: list[Region]) -> Result:
+def _result(row: dict[str, Any], found: list[Region], allowed: list[Region]) -> Result:
     pose = _fields_of(Pose, row)
     row |= {
         "verdict": row["verdict"] and Verdict(row["verdict"]),
         "regions": tuple(found),
+        "allowed": tuple(allowed),
         "origin": Origin(**_fields_of(Origin, row)),
         "pose": None if None in pose.values() else Pose(**pose),
     }

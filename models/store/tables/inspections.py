@@ -1,5 +1,7 @@
 """One row per accepted image, and one per region found in it."""
 
+from typing import Any
+
 import sqlalchemy as sa
 
 from .base import Id, JsonText, Text, Time, metadata, sparse_index
@@ -40,6 +42,7 @@ inspections = sa.Table(
     sa.Column("shift_y_px", sa.Double),
     sa.Column("turn_deg", sa.Double),
     sa.Column("brightness", sa.Double),
+    sa.Column("grade", Text),
     sa.Index("ix_inspections_time", *_ORDER),
     sa.Index("ix_inspections_recipe", "recipe_id", *_ORDER),
     sa.Index("ix_inspections_recipe_verdict", "recipe_id", "verdict", *_ORDER),
@@ -57,26 +60,38 @@ inspections = sa.Table(
     sparse_index("ix_inspections_idempotency", "idempotency_key", "recipe_id", unique=True),
 )
 
+REGION_FIELDS = (
+    *("x", "y", "width", "height", "area_px", "score", "type", "confidence"),
+    *("zone", "length_px", "width_px", "length_mm", "width_mm", "area_mm2"),
+)
+"""The fields of a `Region` that are stored and published."""
+
+
+def _region_columns() -> list[sa.Column[Any]]:
+    owner = sa.ForeignKey("inspections.id", ondelete="CASCADE")
+    return [
+        sa.Column("inspection_id", Id, owner, primary_key=True),
+        sa.Column("position", sa.Integer, primary_key=True),
+        *(sa.Column(name, sa.Integer, nullable=False) for name in REGION_FIELDS[:5]),
+        sa.Column("score", sa.Double, nullable=False),
+        sa.Column("type", Text),
+        sa.Column("confidence", sa.Double),
+        sa.Column("zone", Text),
+        *(sa.Column(name, sa.Double) for name in REGION_FIELDS[9:]),
+    ]
+
+
+allowed_regions = sa.Table("allowed_regions", metadata, *_region_columns())
+
 regions = sa.Table(
     "regions",
     metadata,
-    sa.Column(
-        "inspection_id", Id, sa.ForeignKey("inspections.id", ondelete="CASCADE"), primary_key=True
-    ),
-    sa.Column("position", sa.Integer, primary_key=True),
+    *_region_columns(),
     # Copied from the inspection, so that a search by type is served by one index.
     sa.Column("recipe_id", Id, nullable=False),
     sa.Column("created_at", Time, nullable=False),
-    sa.Column("x", sa.Integer, nullable=False),
-    sa.Column("y", sa.Integer, nullable=False),
-    sa.Column("width", sa.Integer, nullable=False),
-    sa.Column("height", sa.Integer, nullable=False),
-    sa.Column("area_px", sa.Integer, nullable=False),
-    sa.Column("score", sa.Double, nullable=False),
-    sa.Column("type", Text),
     # True for an inspection's worst region of each type: counting these counts parts.
     sa.Column("leads_type", sa.Boolean, nullable=False),
-    sa.Column("confidence", sa.Double),
     sa.Column("features", JsonText),
     sa.Column("probabilities", JsonText),
     sparse_index("ix_regions_type", "type", "created_at", "inspection_id"),

@@ -34,6 +34,7 @@ versions = sa.Table(
     sa.Column("height", sa.Integer),
     sa.Column("options", JsonText),
     sa.Column("report", JsonText),
+    sa.Column("specification", JsonText),
     # When it gave up its detector, and when that last met labelled defects. Nothing else changes.
     sa.Column("removed_at", Time),
     sa.Column("evaluated_at", Time),

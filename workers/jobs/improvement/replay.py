@@ -24,7 +24,7 @@ from ...service import Service
 
 DEFAULT_LATEST = 200
 MAX_LATEST = MAX_PAGE
-_JUDGING = ("detector_key", "types_key", "limit_scale", "pass_false_alarms")
+_JUDGING = ("detector_key", "types_key", "limit_scale", "pass_false_alarms", "specification")
 
 
 @dataclass(frozen=True, kw_only=True)
