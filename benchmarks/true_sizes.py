@@ -92,7 +92,9 @@ def real(method: str, folders: list[Path]) -> None:
         if errors:
             ours, box = np.median(np.abs(errors), axis=0)
             within, bias = np.mean(np.abs(errors)[:, 0] <= 0.25), np.median(errors, axis=0)[0]
-            print(f"{folder.name:14}{len(errors):3} {ours:.0%} ({bias:+.0%}) {box:.0%} {within:.0%}")
+            print(
+                f"{folder.name:14}{len(errors):3} {ours:.0%} ({bias:+.0%}) {box:.0%} {within:.0%}"
+            )
 
 
 def timed(method: str, width: int) -> None:

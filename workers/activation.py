@@ -98,12 +98,42 @@ def refuse_misjudged_masters(
         )
 
 
+def add_changed(
+    service: Service,
+    parent: Version,
+    contents: Contents,
+    *,
+    subject: str,
+    note: str,
+    use: bool,
+    allow_escapes: bool,
+    expected: int | None,
+) -> Version:
+    """A new version with a changed setting, or `parent` itself if nothing changed.
+
+    With `use` it is activated, unless it is unfit. A refusal calls the setting `subject`.
+    """
+    recipe = parent.recipe
+    use = use and not is_newly_unfit(service, recipe, contents)
+    if contents == parent.contents:
+        how = {"note": "activated", "allow_escapes": allow_escapes, "expected": expected}
+        return activate(service, recipe, parent.number, **how) if use else parent
+    if use:
+        refuse_misjudged_masters(service, recipe, contents, subject)
+    if use and not allow_escapes:
+        service.database.query(recipes.require_active, recipe, expected)
+        refuse_escapes(service, recipe, contents, subject)
+    how = {"note": note, "parent": parent, "activate": use, "expected": expected}
+    return service.database.commit(recipes.add_version, recipe, contents, **how)
+
+
 def refuse_escapes(service: Service, recipe: str, contents: Contents, subject: str) -> None:
     if found := _objection(service, recipe, contents):
         objection = f"{subject} was not activated: {found.words}"
         raise EscapesError(
             f"{objection}. To accept that, give allow_escapes=true "
-            "(`--allow-escapes` for `sparsight recipes activate`, `limit` or `rollback`)",
+            "(`--allow-escapes` for `sparsight recipes activate`, `limit`, `rollback` or "
+            "`sparsight spec`)",
             objection=objection,
             active_version=found.active_number,
             inspections=found.inspections,

@@ -1,12 +1,12 @@
 """From a stored image to a verdict, for every job and picture that needs one."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING
 
 from ..models.defects.records import FALSE_ALARM
-from ..models.detection.records import Inspection, Region
+from ..models.detection.records import Inspection, Region, Verdict
 from ..models.errors import ImageError
 from ..models.specification.records import Specification
 from ..models.store.files.storage import StoredFile
@@ -62,8 +62,31 @@ def examine(
     except ImageError as error:
         raise ImageError(f"{file.name}: {error}") from error
     inspection = explanation.inspection
-    typed = [evidence[region.box] for region in inspection.regions if region.type is not None]
+    typed = [evidence[(r.found or r).box] for r in inspection.regions if r.type is not None]
     return Examined(image, inspection, explanation, typed)
+
+
+def turning_score(
+    service: Service, version: Version, file: StoredFile, examined: Examined
+) -> float:
+    """The factor on the version's limit at which the verdict turns: below it, the image rejects.
+
+    Without rules that is its score. With them, a defect that reaches a lower limit may be allowed,
+    so the image is judged at other limits.
+    """
+    from ..models.tuning.limit import HIGHEST_SCALE, turning_point
+
+    inspection, contents = examined.inspection, version.contents
+    if inspection.reason or not (contents.has_rules or contents.pass_false_alarms):
+        return inspection.score
+
+    def rejects(factor: float) -> bool:
+        moved = replace(contents, limit_scale=contents.limit_scale * factor)
+        again = examine(service, replace(version, contents=moved), file, image=examined.image)
+        return again.inspection.verdict is not Verdict.PASS
+
+    point = turning_point(rejects, inspection.verdict is not Verdict.PASS, inspection.score)
+    return min(point, HIGHEST_SCALE * 10)
 
 
 def inspecting_version(service: Service, recipe: str, number: int | None = None) -> Version:
@@ -112,7 +135,7 @@ def _criteria(
     image: "np.ndarray",
     evidence: dict[tuple[int, ...], Evidence],
 ) -> "Criteria":
-    """What each type was decided from goes into `evidence`, by the region's box."""
+    """What each type was decided from goes into `evidence`, by the box that was typed."""
     from ..models.detection.detector import Criteria
 
     contents = version.contents
@@ -129,7 +152,7 @@ def _criteria(
     def name_type(region: Region) -> Region:
         classifier, pixels = loaded()
         region, typing = classifier.type_region(pixels, region)
-        evidence[region.box] = Evidence(typing.features, typing.probabilities)
+        evidence[(region.found or region).box] = Evidence(typing.features, typing.probabilities)
         return region
 
     return Criteria(specification, name_type, FALSE_ALARM if contents.pass_false_alarms else None)

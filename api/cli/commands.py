@@ -18,6 +18,7 @@ COMMANDS = {
     "Improve": [
         ("evaluate", "evaluate:evaluate", "Measure a recipe on labelled images."),
         ("tune", "tune:tune", "Learn a recipe's parameters from labelled images."),
+        ("spec", "specification:spec", "Show or set the zones, and the defects that are allowed."),
         ("recipes", "recipes:app", "Manage recipes and their versions."),
     ],
     "Defect types": [

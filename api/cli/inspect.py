@@ -108,11 +108,16 @@ def result_line(result: Result) -> str:
     if result.verdict is Verdict.ERROR:
         return f"{'error':<13} {result.error}"
     line = f"{result.verdict:<6} {result.score:6.2f} {result.image}"
-    if result.reason or not result.regions:
-        return f"{line}: {result.reason}" if result.reason else line
+    if result.reason:
+        return f"{line}: {result.reason}"
+    allowed = f" ({counted(len(result.allowed), 'allowed defect')})" if result.allowed else ""
+    if not result.regions:
+        return f"{line}{f': grade {result.grade}' if result.grade else ''}{allowed}"
     worst, more = result.regions[0], len(result.regions) - 1
     place = f"{worst.width}×{worst.height} at ({worst.x}, {worst.y})"
-    return f"{line}: {worst.type or 'defect'} {place}{f' and {more} more' if more else ''}"
+    place += f", {worst.length_text} long" if worst.length_text else ""
+    place += f", in {worst.zone}" if worst.zone else ""
+    return f"{line}: {worst.type or 'defect'} {place}{f' and {more} more' if more else ''}{allowed}"
 
 
 def exit_code(verdicts: Counter[Verdict | None]) -> Exit:

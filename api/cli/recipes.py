@@ -8,6 +8,8 @@ import typer
 
 from ...models.detection.records import Fitness
 from ...models.errors import UsageError
+from ...models.specification.records import Specification
+from ...models.specification.sentences import sentences
 from ...models.store import recipe_removal, recipes
 from ...models.store.files.storage import StoredFile, content_hash
 from ...models.store.recipes import Version
@@ -302,6 +304,7 @@ def _facts(version: Version, images: list[StoredFile]) -> dict[str, Any]:
         **(contents.options or {}),
         "limit_scale": contents.limit_scale,
         "pass_false_alarms": contents.pass_false_alarms,
+        "specification": " ".join(sentences(Specification.from_json(contents.specification))),
         "width": contents.width,
         "height": contents.height,
         "training_images": len(images),

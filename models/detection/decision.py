@@ -17,6 +17,7 @@ from .scorers.protocol import NO_IMAGE
 
 _FURTHER_LOOKS = 2
 _HIGHEST_PASS = 0.99
+_BOX = ("x", "y", "width", "height", "area_px", "outline")
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,9 @@ class Decision:
         for index, region in enumerate(regions):
             zone = ruling.refused.get(index) or (region.zones or (REST,))[0]
             region = region.described(zone if self._written.zone else None, pixel_mm)
+            if region.found and not (self._written.zone or self._written.allow):
+                # A pixel size alone adds the sizes, and moves no box.
+                region = replace(region, **{name: getattr(region.found, name) for name in _BOX})
             stays = index in ruling.refused or (harmless and region.type == harmless)
             (listed if stays else allowed).append(region)
         return replace(

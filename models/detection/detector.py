@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import UsageError
+from ..specification.records import Specification
+from ..specification.zones import zone_map
 from .decision import Criteria
 from .explanation import Explanation
 from .grids import inverse, resample
@@ -131,6 +133,10 @@ class Detector:
     def require_size(self, height: int, width: int) -> None:
         """Raise ImageError if an image of this size would be refused."""
         self._model.preprocessor.format.require_size(height, width)
+
+    def require_zones(self, specification: Specification) -> None:
+        """Raise SpecificationError for a zone that does not fit its frames."""
+        zone_map(specification.zone, self.shape, self._model.preprocessor.format.strip_axis)
 
     def with_limit(self, scale: float) -> "Detector":
         """The same detector with its limit multiplied by `scale`, and so its scores divided."""

@@ -129,6 +129,8 @@ class Judgement:
             return regions
         residual, halo_px = residual_in_image(image, self._residual_in), self._found.halo_px
         traced = [retraced(each, residual, image.image_shape, halo_px) for each in regions]
+        if not (specification.zone or specification.allow):
+            return list(map(measured, traced))
         if self._last:
             traced = [
                 max(pair, key=lambda r: r.area_px) for pair in zip(traced, regions, strict=True)

@@ -65,9 +65,10 @@ def _score(measurement: Measurement) -> float:
     """A verdict that was not decided by the score stays the same at every limit."""
     if measurement.whole_frame:
         return math.inf
+    score = measurement.score if measurement.turning_score is None else measurement.turning_score
     if measurement.rejected:
-        return max(measurement.score, 1.0)
-    return measurement.score if measurement.score < 1 else 0.0
+        return max(score, 1.0)
+    return score if score < 1 else 0.0
 
 
 def _within(run: list[float], current: float) -> float:

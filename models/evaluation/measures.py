@@ -61,6 +61,8 @@ class Measurement:
     """None for a defective part without a mask."""
     whole_frame: bool = False
     """Whether the frame was rejected as a whole, as for being dark or blurred."""
+    turning_score: float | None = None
+    """The factor on the limit at which its verdict turns, which rules set apart from its score."""
 
     @property
     def rejected_elsewhere(self) -> bool:

@@ -13,6 +13,8 @@ from .lettering import Colour, paste, text_plate
 # Blue against orange stays distinct with every common kind of colour blindness.
 BLUE: Colour = (0, 94, 170)
 ORANGE: Colour = (255, 150, 0)
+TEAL: Colour = (110, 235, 215)
+"""For allowed defects. It is much lighter than the other two."""
 BLACK: Colour = (0, 0, 0)
 WHITE: Colour = (255, 255, 255)
 
@@ -78,13 +80,17 @@ def draw_overlay(
     scale = min(1.0, max_side_px / max(image.shape[:2])) if max_side_px else 1.0
     picture = draw_heat(image, heat, scale=scale)
     size_px = max(10, round(math.sqrt(picture.shape[0] * picture.shape[1]) / 42))
-    boxes = [_box(region, scale, gap_px=max(2, size_px // 6)) for region in inspection.regions]
-    for box in boxes:
-        for colour, extra in ((BLACK, 2), (ORANGE, 0)):
+    regions = (*inspection.regions, *inspection.allowed)
+    inks = [ORANGE] * len(inspection.regions) + [TEAL] * len(inspection.allowed)
+    boxes = [_box(region, scale, gap_px=max(2, size_px // 6)) for region in regions]
+    for box, ink in zip(boxes[::-1], inks[::-1], strict=True):
+        for colour, extra in ((BLACK, 2), (ink, 0)):
             cv2.rectangle(picture, box, colour, max(1, size_px // 14) + extra)
     taken = [_draw_verdict(picture, inspection, size_px, avoid=boxes)]
-    for region, box in zip(inspection.regions[:_MAX_CAPTIONS], boxes, strict=False):
-        _draw_caption(picture, region, box, max(10, round(0.8 * size_px)), taken)
+    for region, box, ink in zip(regions[:_MAX_CAPTIONS], boxes, inks, strict=False):
+        lead = "allowed" if ink is TEAL else f"{region.score:.2f}"
+        text = " ".join(filter(None, (lead, region.type, region.length_text)))
+        _draw_caption(picture, text, ink, box, max(10, round(0.8 * size_px)), taken)
     return picture
 
 
@@ -143,6 +149,8 @@ def _draw_verdict(
 ) -> Sequence[int]:
     """Write the verdict in the corner where it covers the fewest boxes; return its own box."""
     text = f"{inspection.verdict.upper()} {inspection.score:.2f}"
+    if inspection.grade:
+        text += f", grade {inspection.grade}"
     if inspection.reason:
         text += f": {inspection.reason}"
     ink, paper = (WHITE, BLUE) if inspection.verdict == Verdict.PASS else (BLACK, ORANGE)
@@ -161,15 +169,15 @@ def _draw_verdict(
 
 def _draw_caption(
     picture: np.ndarray,
-    region: Region,
+    text: str,
+    ink: Colour,
     box: Sequence[int],
     size_px: int,
     taken: list[Sequence[int]],
 ) -> None:
-    """Write a region's score and type above or below its box, if other text leaves room."""
+    """Write a region's caption above or below its box, if other text leaves room."""
     rows, columns = picture.shape[:2]
-    text = f"{region.score:.2f} {region.type or ''}"
-    plate = text_plate(text, size_px=size_px, ink=ORANGE, paper=BLACK, max_width_px=columns)
+    plate = text_plate(text, size_px=size_px, ink=ink, paper=BLACK, max_width_px=columns)
     height, width = plate.shape[:2]
     x = max(0, min(box[0], columns - width))
     for y in (box[1] - height - 2, box[1] + box[3] + 2, box[1] + box[3] - height - 4):

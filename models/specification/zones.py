@@ -23,7 +23,9 @@ class ZoneMap:
             stands for the lanes that it marks.
     """
 
-    def __init__(self, zones: Sequence[Zone], shape: tuple[int, int], strip_axis: int | None):
+    def __init__(
+        self, zones: Sequence[Zone], shape: tuple[int, int], strip_axis: int | None
+    ) -> None:
         rest = next((zone for zone in zones if zone.name == REST), Zone(name=REST))
         # Each set of zones that some pixel lies in gets a number, and 0 is the rest.
         sets: list[tuple[Zone, ...]] = [()]

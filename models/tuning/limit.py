@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from itertools import pairwise
 from typing import Any
@@ -11,6 +11,7 @@ from .options import TuningOptions
 
 LOWEST_SCALE, HIGHEST_SCALE = 0.01, 100.0
 _MARGIN = 1.1
+_STEP, _STEPS, _HALVINGS = 1.5, 12, 5
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,29 @@ def trade_off(good: Sequence[float], defective: Sequence[float]) -> list[Point]:
         )
         for limit in limits
     ]
+
+
+def turning_point(rejects: Callable[[float], bool], is_rejected: bool, guess: float) -> float:
+    """The factor on a limit, nearest to 1, at which a verdict turns; found to about 1%.
+
+    Args:
+        rejects: the verdict at a factor. `is_rejected` is the one at 1.
+        guess: where it is likely to turn, which takes only two trials to confirm.
+    """
+    plausible = guess > 0 and (guess >= 1) == is_rejected
+    if plausible and rejects(guess * 0.995) and not rejects(guess * 1.005):
+        return guess
+    near, step = 1.0, _STEP if is_rejected else 1 / _STEP
+    for _ in range(_STEPS if is_rejected else _STEPS // 2):
+        if rejects(far := near * step) != is_rejected:
+            break
+        near = far
+    else:
+        return math.inf if is_rejected else 0.0
+    for _ in range(_HALVINGS):
+        middle = math.sqrt(near * far)
+        near, far = (middle, far) if rejects(middle) == is_rejected else (near, middle)
+    return math.sqrt(near * far)
 
 
 def _limit_between(low: float, high: float) -> float:

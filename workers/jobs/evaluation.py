@@ -11,7 +11,7 @@ from ...models.evaluation.measures import Measurement, measure, summarise
 from ...models.store.examples import seen_in_training
 from ...models.store.jobs.records import Job, NewJob, State
 from ...models.store.recipes import Version, mark_evaluated
-from ..examination import examine
+from ..examination import examine, turning_score
 from ..ingest.datasets import LabelledImage, StoredDataset, load_truth
 from ..loading import detector_key
 from ..queue.attempt import Attempt
@@ -84,9 +84,11 @@ def measured(attempt: Attempt[Service]) -> tuple[list[Job], list[Measurement], l
 
 def _measure(attempt: Attempt[Service]) -> Done:
     service, sample = attempt.service, LabelledImage.from_json(attempt.job.payload)
-    examined = examine(service, service.loader.version(attempt.job.version_id), sample.file)
+    version = service.loader.version(attempt.job.version_id)
+    examined = examine(service, version, sample.file)
     truth = load_truth(service, sample, examined.image.shape) if sample.label else None
-    return Done(measure(examined, sample.defect_type, truth).to_json())
+    turning = turning_score(service, version, sample.file, examined)
+    return Done(measure(examined, sample.defect_type, truth).to_json() | {"turning_score": turning})
 
 
 def _result(child: Job, measurement: Measurement) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 
 from ...models.detection.methods import DEFAULT_METHOD, METHODS
 from ...models.detection.options import Options
+from ...models.specification.records import Specification
 from ...models.store.errors import DamagedFileError, NotFoundError
 from ...models.store.recipes import Contents, Version, current_version, find_recipe, list_versions
 from ..service import Service
@@ -112,8 +113,14 @@ def _settings(contents: Contents) -> dict[str, str]:
     return {
         **{_WORDS.get(name, name): _text(name, value) for name, value in options.items()},
         "region of interest": "drawn" if contents.roi_key else "none",
+        "specification": _summary(Specification.from_json(contents.specification)),
         "limit": f"{contents.limit_scale:.4g} times the calibrated one",
     }
+
+
+def _summary(specification: Specification) -> str:
+    counts = f"zones: {len(specification.zone)}, rules: {len(specification.allow)}"
+    return counts if specification.to_json() else "none"
 
 
 def _text(name: str, value: object) -> str:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ...models.errors import UsageError
+from ...models.specification.records import Specification
 from ...models.store.errors import DamagedFileError, NotFoundError
 from ...models.store.files.storage import StoredFile
 from ...models.store.recipes import Contents, Version, training_images
@@ -20,6 +21,19 @@ if TYPE_CHECKING:
 
 def region_of(contents: Contents) -> StoredFile | None:
     return StoredFile("the region of interest", contents.roi_key) if contents.roi_key else None
+
+
+def has_zones(contents: Contents) -> bool:
+    return bool(Specification.from_json(contents.specification).drawn_zones)
+
+
+def require_room_for_zones(service: Service, parent: Version, image: StoredFile) -> None:
+    """On frames of another size, the parent's zones would lie elsewhere on the part."""
+    if has_zones(parent.contents) and not _takes(service, parent, image):
+        raise UsageError(
+            f"the zones of version {parent.number} were drawn on images of another size than "
+            f"{image.name}. Train with --fresh, and set the specification again"
+        )
 
 
 def read_mask(service: Service, roi: StoredFile) -> "np.ndarray":
@@ -84,6 +98,8 @@ def doubt_about_region(
 def _is_drawn_on(
     service: Service, parent: Version, roi: StoredFile | None, images: Sequence[StoredFile]
 ) -> bool:
+    if has_zones(parent.contents):
+        return True
     if roi is None:
         return False
     # A new mask that comes with new photos was drawn on those, if they have a pose in common.

@@ -40,6 +40,7 @@ from .region_of_interest import (
     inherited_pose,
     region_mask,
     region_of,
+    require_room_for_zones,
 )
 from .teaching import examples_to_teach, teaching_arguments
 from .training_memory import room_to_train
@@ -78,7 +79,7 @@ def prepare_training(
         paths: folders or files of good parts. With none, the stored images are used again.
         given: fields of `Options`. Like all else that is not given, the others are inherited.
         version: the one to inherit from, as for `source_version`.
-        fresh: inherit no option, region of interest, moved limit or taught example.
+        fresh: inherit no option, region of interest, moved limit, specification or taught example.
         defects: labelled defects to teach, beside those that were taught before.
         whole_frame: inherit no region of interest.
         usual_pose: the photo that `roi` was drawn on.
@@ -122,6 +123,7 @@ def prepare_training(
         roi=roi or (None if whole_frame else region_of(before)),
         usual_pose=usual_pose,
         limit_scale=inherited_limit(before, options),
+        fresh=fresh,
         network_key=network_key,
         activate=activate,
         replaces=replaces,
@@ -141,6 +143,7 @@ def submit_training(
     roi: StoredFile | None = None,
     usual_pose: StoredFile | None = None,
     limit_scale: float = 1.0,
+    fresh: bool = False,
     network_key: str | None = None,
     activate: bool = True,
     replaces: int | None = None,
@@ -161,6 +164,7 @@ def submit_training(
         "roi": roi and roi.to_json(),
         "usual_pose": usual_pose and usual_pose.to_json(),
         "limit_scale": limit_scale,
+        "fresh": fresh,
         "network_key": network_key,
         "options": asdict(options),
         "activate": activate,
@@ -205,6 +209,8 @@ def train_detector(
     from ...models.detection.detector import Detector
     from ...models.imaging.decoding import LazyImages
 
+    if parent is not None:
+        require_room_for_zones(service, parent, images[0])
     mask = roi and region_mask(service, roi, parent, images[0])
     pose = load_image(service, usual_pose) if usual_pose else None
     if pose is None and parent is not None:

@@ -52,6 +52,9 @@ def _train(attempt: Attempt[Service]) -> Done:
     source = payload.get("source") and service.database.query(
         get_version, recipe, payload["source"]
     )
+    parent = source
+    if source and payload.get("fresh"):
+        parent = replace(source, contents=replace(source.contents, specification=None))
     needed = METHODS[payload["options"]["method"]].takes_network
     detector = train_detector(
         service,
@@ -60,7 +63,7 @@ def _train(attempt: Attempt[Service]) -> Done:
         roi=roi,
         progress=attempt.progress,
         network=_network(service, source, payload["network_key"]) if needed else None,
-        parent=source,
+        parent=parent,
         usual_pose=pose,
         examples=examples,
     )
@@ -73,7 +76,7 @@ def _train(attempt: Attempt[Service]) -> Done:
         progress=lambda _, stage: attempt.progress(1.0, stage),
     )
     trained = replace(
-        source.contents if source else Contents(),
+        parent.contents if parent else Contents(),
         roi_key=roi.key if roi and not covers_the_frame(service, roi) else None,
         limit_scale=scale,
         **kept.fields,

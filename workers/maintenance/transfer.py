@@ -7,13 +7,14 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from typing import Any, BinaryIO, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 from zipfile import ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from pydantic import TypeAdapter, ValidationError
 
 from ...models.detection.records import Fitness
-from ...models.errors import ArchiveError
+from ...models.errors import ArchiveError, UsageError
+from ...models.specification.records import Specification
 from ...models.store.errors import NotFoundError
 from ...models.store.examples import Example, examples_of
 from ...models.store.files.storage import Category, StoredFile, content_hash, is_key
@@ -24,6 +25,9 @@ from .. import activation
 from ..ingest.disk import require_room
 from ..masters import master_faults
 from ..service import Service
+
+if TYPE_CHECKING:
+    from ...models.detection.detector import Detector
 
 SUFFIX = ".sparsight"
 FORMAT = 1
@@ -182,10 +186,18 @@ def _checked(service: Service, manifest: _Manifest) -> Contents:
             detector = service.loader.model(contents.detector_key, Detector.load)
             height, width = map(int, detector.shape[:2])
             described = {"options": asdict(detector.options), "report": asdict(detector.report)}
+            _require_fitting(contents, detector)
             contents = replace(contents, height=height, width=width, **described)
     except ArchiveError as error:  # its message names a path in the storage
         raise ValueError("this release cannot open its model") from error
     return contents
+
+
+def _require_fitting(contents: Contents, detector: "Detector") -> None:
+    try:
+        detector.require_zones(Specification.of(contents.specification or {}))
+    except UsageError as error:
+        raise ValueError(f"its specification is wrong: {error}") from error
 
 
 def _source_keys(sources: dict[str, Any]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -146,7 +146,8 @@ def _subject(result: Result) -> str:
 def _inspection(result: Result) -> Inspection | None:
     if result.verdict is None or result.score is None:
         return None
-    return Inspection(result.verdict, result.score, result.regions, result.reason)
+    ruled = Inspection(result.verdict, result.score, result.regions, result.reason)
+    return replace(ruled, allowed=result.allowed, grade=result.grade)
 
 
 def _jpeg(image: "np.ndarray", inspection: Inspection | None, side_px: int) -> bytes:

@@ -13,7 +13,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
-from ..tables.inspections import inspections, regions
+from ..tables.inspections import allowed_regions, inspections, regions
 from ..tables.parts import part_views, parts
 from ..tables.recipes import versions
 from ..tables.running_counts import running_counts
@@ -34,6 +34,8 @@ class Measure(StrEnum):
     VERDICT = "verdict"
     TYPE = "type"
     """Rejected parts with a region of that type; empty for regions without one."""
+    ALLOWED = "allowed"
+    """Allowed defects, not parts, of that type; empty for those without one."""
     SCORE = "score"
     """`VERDICT:BAND`, against the calibrated limit. Kept per version, for all time only."""
     PART = "part"
@@ -44,7 +46,7 @@ class Measure(StrEnum):
     """Minus those of all but a part's worst view with each recipe, for a recipe's own yield."""
 
 
-_OF_RESULTS = (Measure.VERDICT, Measure.TYPE, Measure.SCORE)
+_OF_RESULTS = (Measure.VERDICT, Measure.TYPE, Measure.ALLOWED, Measure.SCORE)
 _OF_VIEWS = (Measure.VIEW, Measure.OUTRANKED)
 
 
@@ -114,6 +116,9 @@ def select_marks(
         typed = sa.func.coalesce(regions.c.type, _fixed(""))
         value = sa.case((_own.reason.is_(None), typed), else_=_fixed(WHOLE_FRAME))
         counted = _is("reject")
+    elif measure is Measure.ALLOWED:
+        source, counted = source.join(allowed_regions), _own.verdict.is_not(None)
+        value = sa.func.coalesce(allowed_regions.c.type, _fixed(""))
     else:
         source, origin = source.join(versions), dict.fromkeys(origin, sa.null())
         value = _own.verdict + _fixed(":") + sa.cast(_band(), sa.Text)

@@ -14,6 +14,7 @@ from .results import Result
 COLUMNS = (
     *("id", "created_at", "recipe", "version", "verdict", "score", "regions", "types"),
     *("part_id", "lot", "line", "camera", "captured_at", "finished_at", "image", "reason", "error"),
+    *("grade", "allowed", "zone", "length_mm", "width_mm", "area_mm2"),
 )
 _ROWS_AT_ONCE = 500
 # Where a cell may begin: many locales split at semicolons, whatever the quotes say.
@@ -54,9 +55,15 @@ def as_text(cell: str) -> str:
 def _row(result: Result, decimal: DecimalMark, zone: tzinfo | None) -> list[Any]:
     types = dict.fromkeys(region.type for region in result.regions if region.type)
     cells = result.to_json() | {"regions": len(result.regions), "types": " | ".join(types)}
+    # The zone and sizes are those of the worst region or, on a pass, of the worst allowed one.
+    worst = next(iter((*result.regions, *result.allowed)), None)
+    cells |= {name: worst and getattr(worst, name) for name in COLUMNS[-4:]}
+    cells["allowed"] = len(result.allowed)
     row = {n: as_text(cells[n]) if isinstance(cells[n], str) else cells[n] for n in COLUMNS}
-    if decimal is DecimalMark.COMMA and result.score is not None:
-        row["score"] = str(result.score).replace(".", ",")
+    if decimal is DecimalMark.COMMA:
+        row |= {
+            n: str(cell).replace(".", ",") for n, cell in row.items() if isinstance(cell, float)
+        }
     if zone is not None:
         row |= {name: _local(row[name], zone) for name in COLUMNS if name.endswith("_at")}
         row["time_zone"] = f"UTC{result.created_at.astimezone(zone):%z}"

@@ -9,7 +9,6 @@ from sparsight.models.defects.forest import grow_forest
 from sparsight.models.defects.novelty import Novelty
 from sparsight.models.defects.records import FALSE_ALARM, UNKNOWN, Example
 from sparsight.models.detection.records import Inspection, Region, Verdict
-from sparsight.models.detection.regions.outlining import MAX_REGIONS
 from sparsight.models.errors import UsageError
 
 CHEQUERS = (np.indices((40, 40)).sum(axis=0) % 2 * 255).astype(np.uint8)
@@ -76,7 +75,7 @@ def test_synthetic_crops_teach_but_join_no_score(examples):
     assert classifier.evaluate([*examples[90:93], *taught]).crops == 3
 
 
-def test_false_alarms_pass_only_on_request_and_only_alone(examples):
+def test_typing_names_false_alarms_and_leaves_the_verdict(examples):
     classifier = TypeClassifier.learn(
         [replace(e, type="False_Alarms") if e.type == "melt" else e for e in examples[:45]]
     )
@@ -87,19 +86,9 @@ def test_false_alarms_pass_only_on_request_and_only_alone(examples):
         height, width = crop.shape
         image[:height, x : x + width] = crop
         regions.append(Region(x + 4, 4, width - 8, height - 8, 1, 2.0))
-    harmless, real, strange = regions
-
-    def typed(*regions, passes=True, reason=None):
-        inspection = Inspection(Verdict.REJECT, 2.0, regions, reason)
-        return classifier.type_regions(image, inspection, pass_false_alarms=passes).inspection
-
-    assert [each.type for each in typed(*regions).regions] == [FALSE_ALARM, "plus_metal", UNKNOWN]
-    assert typed(harmless).verdict is Verdict.PASS
-    assert typed(harmless, passes=False).verdict is Verdict.REJECT
-    assert typed(harmless, real).verdict is Verdict.REJECT
-    assert typed(harmless, strange).verdict is Verdict.REJECT
-    assert typed(*[harmless] * MAX_REGIONS).verdict is Verdict.REJECT
-    assert typed(harmless, reason="blurred").verdict is Verdict.REJECT
+    typed = classifier.type_regions(image, Inspection(Verdict.REJECT, 2.0, tuple(regions)))
+    assert [each.type for each in typed.inspection.regions] == [FALSE_ALARM, "plus_metal", UNKNOWN]
+    assert typed.inspection.verdict is Verdict.REJECT
 
 
 def test_tiny_and_constant_crops_are_learned_with_a_warning():

@@ -47,7 +47,7 @@ def test_a_pit_does_not_shrink_the_defect_around_it_to_a_speck(lenient, defect):
     assert lenient.inspect(shot(marked(disc(), pit))).verdict is Verdict.PASS
     inspection = lenient.inspect(shot(marked(disc(), defect, pit)))
     assert inspection.verdict is Verdict.REJECT
-    assert 0.7 * defect[2] <= inspection.regions[0].width <= defect[2] + 3
+    assert abs(inspection.regions[0].width - defect[2]) <= 3
 
 
 def test_the_smallest_spot_reported_is_one_that_rejects(lenient):

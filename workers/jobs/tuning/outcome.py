@@ -40,8 +40,6 @@ def conclude(attempt: Attempt[Service], plan: Plan, memo: dict[str, Any]) -> Don
             f"the search found λ {memo['search']['sparsity']:g}, which is slower and gains under "
             f"{NEGLIGIBLE_GAIN} in accuracy, so the recipe keeps its own"
         )
-    if contents.pass_false_alarms:
-        notes.append("the verdicts are the detector's, before false alarms are let pass")
     # A limit alone moves the outlines too, and decides which false alarms there are to learn.
     if contents != parent.contents:
         detector = service.loader.model(str(contents.detector_key), Detector.load)

@@ -102,22 +102,14 @@ def move_limit(
     parent = service.database.query(recipes.get_version, recipe, version)
     detector_key(parent)  # refuses a recipe that has no limit to move
     contents = replace(parent.contents, limit_scale=float(scale))
-    activate = activate and not activation.is_newly_unfit(service, recipe, contents)
-    if contents == parent.contents:
-        how = {"note": "activated", "allow_escapes": allow_escapes, "expected": expected}
-        return activation.activate(service, recipe, parent.number, **how) if activate else parent
-    if activate:
-        activation.refuse_misjudged_masters(service, recipe, contents, "this limit")
-    if activate and not allow_escapes:
-        service.database.query(recipes.require_active, recipe, expected)
-        activation.refuse_escapes(service, recipe, contents, "this limit")
-    return service.database.commit(
-        recipes.add_version,
-        recipe,
+    return activation.add_changed(
+        service,
+        parent,
         contents,
+        subject="this limit",
         note=f"limit moved to {scale:.4g} times the calibrated one",
-        parent=parent,
-        activate=activate,
+        use=activate,
+        allow_escapes=allow_escapes,
         expected=expected,
     )
 

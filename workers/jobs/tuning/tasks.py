@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from statistics import fmean
 from typing import Any
@@ -21,7 +21,7 @@ from ....models.tuning.learning import answers
 from ....models.tuning.limit import Verdicts
 from ....models.tuning.options import TuningOptions
 from ....models.tuning.scoring import Table, score_image
-from ...examination import load_image
+from ...examination import examine, load_image, turning_score
 from ...ingest.datasets import LabelledImage, load_truth
 from ...loading import detector_key
 from ...queue.attempt import Attempt
@@ -113,25 +113,27 @@ def _inspection_waits(service: Service) -> bool:
 def _judge(attempt: Attempt[Service]) -> Done:
     service, payload = attempt.service, attempt.job.payload
     sample = LabelledImage.from_json(payload)
-    detector = service.loader.model(payload["detector"], Detector.load)
-    image = load_image(service, sample.file)
-    explanation = detector.with_limit(payload["limit_scale"]).explain(image)
-    inspection = explanation.inspection
+    version = service.loader.version(attempt.job.version_id)
+    changed = {"detector_key": payload["detector"], "limit_scale": payload["limit_scale"]}
+    version = replace(version, contents=replace(version.contents, **changed))
+    detector, examined = service.loader.detector(version), examine(service, version, sample.file)
+    image, inspection = examined.image, examined.inspection
+    score = turning_score(service, version, sample.file, examined)
     code = detector.code(detector.view(image), detector.options.sparsity)
     result = {
         "image": payload["image"],
         "good": sample.defect_type is None,
         "rejected": inspection.verdict is not Verdict.PASS,
         # A frame that is rejected as a whole is rejected at any limit.
-        "score": None if inspection.reason else float(inspection.score),
+        "score": None if inspection.reason else float(score),
         "atoms": int(np.count_nonzero(code)),
     }
     truth = load_truth(service, sample, image.shape)
     # Of a frame that is rejected whole, it is not known where the part lies.
     if truth.any() and not inspection.reason:
-        result["outside"] = bool(explanation.inspected[truth].mean() < _LEAST_INSPECTED)
+        result["outside"] = bool(examined.explanation.inspected[truth].mean() < _LEAST_INSPECTED)
     if (beta := payload["beta"]) is not None:
-        result["accuracy"] = weighted_accuracy(explanation.mask, truth, beta=beta)
+        result["accuracy"] = weighted_accuracy(examined.mask, truth, beta=beta)
         result["empty_mask_accuracy"] = weighted_accuracy(np.zeros_like(truth), truth, beta=beta)
     return Done(result)
 
