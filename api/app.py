@@ -22,6 +22,7 @@ from .http import (
     recipes,
     results,
     reviews,
+    specifications,
 )
 from .http.answers import Json
 from .http.context import Context
@@ -55,7 +56,7 @@ def create_app(service: Service, limits: Limits | None = None) -> FastAPI:
     add_error_handlers(app)
     operations = APIRouter(responses=REFUSALS, dependencies=[Depends(refuse_repeats)])
     of_results = (inspections, parts, results, pictures, reviews)
-    for module in (*of_results, recipes, learning, defect_types, jobs):
+    for module in (*of_results, recipes, specifications, learning, defect_types, jobs):
         operations.include_router(module.router)
     for module in (masters, audit):
         operations.include_router(module.router)

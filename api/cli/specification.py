@@ -38,8 +38,6 @@ def spec(
             how = {"activate": activate, "allow_escapes": allow_escapes}
             version = set_specification(service, parent, read, **how)
         said = sentences(in_force(service, version))
-    if version.contents.pass_false_alarms:
-        said.insert(-1, "Allow what is typed as a false alarm.")
     if as_json:
         print_json(version.to_json())
     elif path is None:

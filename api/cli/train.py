@@ -66,7 +66,10 @@ def train(
         int | None, typer.Option("--version", help="Start from this version, not the active one.")
     ] = None,
     fresh: Annotated[
-        bool, typer.Option("--fresh", help="Inherit no option, region, limit or teaching.")
+        bool,
+        typer.Option(
+            "--fresh", help="Inherit no option, region, specification, limit or teaching."
+        ),
     ] = False,
     weights: Annotated[
         str | None,

@@ -89,6 +89,27 @@ def pareto_chart(causes: Sequence[Cause]) -> Figure:
     return {"data": [bars, running], "layout": layout}
 
 
+def allowed_chart(periods: Sequence[Period], allowed: Mapping[str | None, list[int]]) -> Figure:
+    """Defects per 100 parts, for the commonest types."""
+    first = next((at for at, period in enumerate(periods) if period.counts.total), 0)
+    first = max(min(first, len(periods) - _LEAST_PERIODS), 0)
+    totals = [period.counts.total for period in periods[first:]]
+    looks = zip((BLUE, ORANGE, INK, GREY), ("circle", "diamond", "square", "x"), strict=True)
+    data = [
+        {
+            "name": _text(name or "no type"),
+            "x": [f"{period.start:%Y-%m-%d %H:%M}" for period in periods[first:]],
+            "y": [100 * n / t if t else None for n, t in zip(counts[first:], totals, strict=True)],
+            "mode": "lines+markers",
+            "line": {"color": colour, "width": 2},
+            "marker": {"symbol": symbol, "size": 7},
+            "hovertemplate": "%{y:.1f} per 100 parts",
+        }
+        for (name, counts), (colour, symbol) in zip(allowed.items(), looks, strict=False)
+    ]
+    return {"data": data, "layout": {"xaxis": {"type": "date"}, "yaxis": {"rangemode": "tozero"}}}
+
+
 def drift_chart(trend: Trend) -> Figure:
     places = list(range(1 - len(trend.values), 1))
     low = trend.baseline - (0 if trend.rising_only else trend.tolerance)

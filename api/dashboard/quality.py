@@ -54,6 +54,7 @@ def quality_page(request: Request, here: Here, query: Annotated[QualityQuery, Qu
         periods = quality.yield_over_time(connection, wanted, step=step, zone=zone)
         control = control_chart([(each.counts.passed, each.counts.total) for each in periods])
         causes = quality.pareto(connection, wanted)
+        allowed = quality.allowed_over_time(connection, wanted, periods)
         by_recipe = {n: c for n, c in quality.by_recipe(connection, wanted).items() if c.total}
         drifts = source_drifts(connection, wanted, parts=_DRIFT_PARTS)
         # Five charts for each of many cameras would be a wall: draw the one that needs a look.
@@ -74,6 +75,8 @@ def quality_page(request: Request, here: Here, query: Annotated[QualityQuery, Qu
             yield_chart=charts.yield_chart(periods, control),
             causes=causes,
             pareto_chart=charts.pareto_chart(causes),
+            allowed=allowed,
+            allowed_chart=charts.allowed_chart(periods, allowed),
             whole_frame=WHOLE_FRAME,
             maps=[_map(connection, replace(wanted, recipe=n), query.mapped) for n in by_recipe],
             lots={

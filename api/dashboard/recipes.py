@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from datetime import timedelta
+from operator import attrgetter
 from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
@@ -11,6 +12,8 @@ from sqlalchemy import Connection
 from ...models.detection.methods import DEFAULT_METHOD, METHODS
 from ...models.detection.options import Options
 from ...models.errors import UsageError
+from ...models.specification.records import Specification
+from ...models.specification.sentences import sentences
 from ...models.store.inspections.results import Filter
 from ...models.store.inspections.reviews import recipe_reviews
 from ...models.store.jobs.records import OPEN, list_jobs
@@ -34,6 +37,7 @@ from ...models.tuning.options import TuningOptions
 from ...workers.jobs.improvement.replay import candidate_scores
 from ...workers.jobs.improvement.review_examples import find_examples, uncorroborated
 from ...workers.jobs.inheritance import asked_method
+from ...workers.jobs.specification import drawing_of, in_force
 from ...workers.loading import detector_key
 from ...workers.service import Service
 from ..http.access import ADMIN, OPERATOR
@@ -121,8 +125,11 @@ def _limit(service: Service, connection: Connection, version: Version) -> dict[s
     detector_key(version)
     spread, now = quality.score_spread(connection, version), version.contents.limit_scale
     top = min(max(3.0, math.ceil(2 * now)), _TOP_SCALE)
-    versions = list_versions(connection, version.recipe)
-    alike = [v for v in versions if v.contents.detector_key == version.contents.detector_key]
+    # A rule may allow what a lower limit finds, so scores cannot tell what would be rejected.
+    if version.contents.has_rules or version.contents.pass_false_alarms:
+        return {"top": top, "total": 0, "effects": {"first": 10}, "by_replay": True}
+    scoring = attrgetter("contents.detector_key", "contents.specification")
+    alike = [v for v in list_versions(connection, version.recipe) if scoring(v) == scoring(version)]
     scales = {each.id: each.contents.limit_scale for each in alike}
     replayed = candidate_scores(connection, alike)
     scores: dict[bool | None, list[float]] = {True: [], False: [], None: []}
@@ -153,6 +160,27 @@ def _region(service: Service, connection: Connection, version: Version) -> dict[
     if not training_images(connection, version.id):
         raise UsageError("this version came without its training images: train it here first")
     return {}
+
+
+@_tab("specification")
+def _specification(service: Service, connection: Connection, version: Version) -> dict[str, Any]:
+    from ...models.specification.zones import outlines_of
+
+    detector_key(version)
+    own, whole = Specification.from_json(version.contents.specification), in_force(service, version)
+    drawings = {zone: drawing_of(zone, outlines_of(zone)) for zone in whole.drawn_zones}
+    said, type_set = sentences(whole), find_type_set(connection, version)
+    return {
+        "said": said,
+        "shorthands": [line for line in said[:-1] if line not in sentences(own)],
+        "types": type_set.types if type_set else (),
+        "editing": {
+            "specification": own.to_json() or {},
+            "outlines": {zone.name: drawings.pop(zone)["lines"] for zone in own.drawn_zones},
+            "fixed": list(drawings.values()),
+            "trained_pixel_mm": (version.contents.options or {}).get("pixel_size_mm"),
+        },
+    }
 
 
 @_tab("tune", ADMIN)

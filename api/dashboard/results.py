@@ -18,6 +18,7 @@ from ...models.store.learning.type_names import list_type_names
 from ...models.store.parts.records import part_of
 from ...models.store.recipes import version_by_id
 from ...models.store.statistics import quality
+from ...workers.jobs.region_of_interest import has_zones
 from ..http.access import OPERATOR
 from ..http.context import Here
 from ..http.queries import RecordId, ResultQuery
@@ -71,6 +72,9 @@ def describe(connection: Connection, result: Result) -> dict[str, Any]:
     return {
         "result": result,
         "model_removed": version.removed_at is not None,
+        "has_zones": result.score is not None
+        and version.removed_at is None
+        and bool(version.contents.roi_key or has_zones(version.contents)),
         "pixel_mm": (version.contents.options or {}).get("pixel_size_mm"),
         "types": list_type_names(connection, version.recipe_id),
         "history": history,

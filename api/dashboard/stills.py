@@ -9,6 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from ...models.errors import UsageError
 from ...models.store.errors import NotFoundError
 from ...models.store.files.storage import StoredFile
+from ...models.store.inspections.results import get_results
 from ...models.store.learning.samples import get_sample
 from ...models.store.recipes import Version, get_version, training_images
 from ...workers.examination import load_image
@@ -55,6 +56,22 @@ def good_part(here: Here, recipe: RecipeName, version: VersionNumber) -> Respons
     image = load_image(here.service, usual[0])
     picture = draw_heat(image, None, scale=min(1.0, _STILL_PX / max(image.shape[:2])))
     return picture_response(Picture(encode_image(picture, ".jpg")))
+
+
+@router.get(f"{_VERSION}/usual", dependencies=[OPERATOR])
+def usual_frame(here: Here, recipe: RecipeName, version: VersionNumber) -> Response:
+    """A good part in its usual pose, at full size, to draw zones on."""
+    from ...models.imaging.decoding import encode_image
+    from ...models.imaging.overlay import to_display
+
+    detector = here.service.loader.detector(_trained(here, recipe, version)[0])
+    return picture_response(Picture(encode_image(to_display(detector.usual_image()), ".jpg")))
+
+
+@router.get("/inspections/{id}/zones", dependencies=[OPERATOR])
+async def zones_of_inspection(here: Here, id: RecordId) -> Response:
+    [result] = await here.run(here.service.database.query, get_results, [id])
+    return Response(await here.draw(here.pictures.zones, result), media_type="application/json")
 
 
 @router.get(f"{_VERSION}/region", dependencies=[OPERATOR])

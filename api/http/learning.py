@@ -46,7 +46,9 @@ class Training(parameters_of(Options, NewVersion)):
     """The options of `sparsight train`. Those left out are inherited."""
 
     version: Number | None = Field(None, description="Inherit from this, not the active one.")
-    fresh: bool = Field(False, description="Inherit no option, region, limit or teaching.")
+    fresh: bool = Field(
+        False, description="Inherit no option, region, specification, limit or teaching."
+    )
     whole_frame: bool = Field(False, description="Drop the region of interest.")
     stored_images: bool = Field(False, description="Train on the recipe's own images: send none.")
     create: bool = Field(False, description="Refuse if the name is taken, or is being trained.")

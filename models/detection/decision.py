@@ -48,8 +48,7 @@ class Decision:
         self._criteria, self._axis = criteria, model.preprocessor.format.strip_axis
         self._written = self._rules = criteria.specification.with_shorthands(vars(model.options))
         if criteria.harmless_type is not None:
-            rules = (*self._written.allow, Rule(type=criteria.harmless_type))
-            self._rules = self._written.model_copy(update={"allow": rules})
+            self._rules = self._written.allowing(Rule(type=criteria.harmless_type))
         self.starts = [start for start, _ in tiles]
         self.tiles = [Judgement(model, pixels, self._written, without) for _, pixels in tiles]
         self.inspection = self._decide()

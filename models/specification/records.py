@@ -99,6 +99,9 @@ class Specification(_Record):
     def drawn_zones(self) -> tuple[Zone, ...]:
         return tuple(zone for zone in self.zone if zone.name != REST)
 
+    def allowing(self, rule: Rule) -> "Specification":
+        return self.model_copy(update={"allow": (*self.allow, rule)})
+
     def with_shorthands(self, options: Mapping[str, Any]) -> "Specification":
         """With the pixel size and the smallest defect that a recipe was trained with."""
         pixel_mm = self.pixel_size_mm or options.get("pixel_size_mm")

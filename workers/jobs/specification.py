@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
-from ...models.defects.records import UNKNOWN, find_type
+from ...models.defects.records import FALSE_ALARM, UNKNOWN, find_type
 from ...models.errors import UsageError
-from ...models.specification.records import Specification, SpecificationError, Zone
+from ...models.specification.records import Rule, Specification, SpecificationError, Zone
 from ...models.specification.toml_file import mask_address
 from ...models.store.learning.defect_types import find_type_set
 from ...models.store.recipes import Contents, Version
@@ -59,14 +60,21 @@ def specified(service: Service, version: Version, specification: Specification) 
 
 
 def in_force(service: Service, version: Version) -> Specification:
-    """The version's specification, with all that its training options say in short."""
+    """The version's specification, with all that its other settings say in short."""
     contents = version.contents
     whole = Specification.from_json(contents.specification).with_shorthands(contents.options or {})
+    if contents.pass_false_alarms:
+        whole = whole.allowing(Rule(type=FALSE_ALARM))
     if contents.roi_key is None or version.removed_at is not None:
         return whole
     mask = mask_address(service.storage.get(contents.roi_key), "the region", inverted=True)
     outside = Zone(name=OUTSIDE_REGION, mask=mask, ignore=True)
     return whole.model_copy(update={"zone": (*whole.zone, outside)})
+
+
+def drawing_of(zone: Zone, lines: Sequence[Any]) -> dict[str, Any]:
+    """A zone as the pages draw it. Each line is an array of (x, y)."""
+    return {"name": zone.name, "ignore": zone.ignore, "lines": [e.round(1).tolist() for e in lines]}
 
 
 def _learned(name: str, types: Sequence[str]) -> str:

@@ -30,7 +30,8 @@ if TYPE_CHECKING:
     from ...models.detection.detector import Detector
 
 SUFFIX = ".sparsight"
-FORMAT = 1
+FORMAT = 2
+"""For a version with a specification, which an earlier release would drop unseen. Else it is 1."""
 _KIND = "sparsight recipe"
 _MANIFEST = "recipe.json"
 _DAMAGE = (BadZipFile, EOFError, LookupError, RuntimeError, TypeError, ValueError, zlib.error)
@@ -79,7 +80,8 @@ def export_recipe(
         version.recipe, version.number, version.note, version.contents, good, types, examples
     )
     with ZipFile(file, "w") as archive:
-        text = json.dumps({"kind": _KIND, "format": FORMAT, **asdict(manifest)}, indent=1)
+        needed = FORMAT if version.contents.specification else 1
+        text = json.dumps({"kind": _KIND, "format": needed, **asdict(manifest)}, indent=1)
         archive.writestr(ZipInfo(_MANIFEST), text)
         for key in manifest.keys:
             with archive.open(ZipInfo(key), "w", force_zip64=True) as member:

@@ -1,5 +1,6 @@
 """Pictures of stored results, drawn when someone first looks and then cached."""
 
+import json
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from ...models.store.errors import ConflictError, NotFoundError
 from ...models.store.files.storage import StoredFile
 from ...models.store.inspections.results import Result
 from ..examination import Examined, examine, load_image
+from ..jobs.specification import drawing_of, in_force
 from ..service import Service
 from .cache import PictureCache
 
@@ -69,6 +71,18 @@ class Pictures:
             raise NotFoundError(f"inspection {result.id} has no region {position}")
         first = position - position % _CROPS_AT_ONCE
         return self._cached(_subject(result), str(position), lambda: self._small(result, first))
+
+    def zones(self, result: Result) -> bytes:
+        """JSON: each zone's name, whether it is ignored, and its lines in the image's pixels."""
+
+        def trace() -> dict[str, bytes]:
+            version = self._service.loader.version(result.version_id)
+            explanation = self._examined(result.version_id, _file(result)).explanation
+            drawn = in_force(self._service, version).drawn_zones
+            zones = [drawing_of(zone, explanation.outlines(zone)) for zone in drawn]
+            return {"zones": json.dumps({"zones": zones}).encode()}
+
+        return self._cached(_subject(result), "zones", trace).data
 
     def thumbnail(self, file: StoredFile) -> Picture:
         """Of any stored image, such as one that a version was trained on."""

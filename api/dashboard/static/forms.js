@@ -107,6 +107,9 @@ async function send(form, consent) {
   return request(form, url, body);
 }
 
+/** Call another operation on a form's behalf. */
+export const post = (form, url, body) => request(form, url, new Blob([JSON.stringify(body)], { type: "application/json" }));
+
 // Not fetch, which cannot tell how far an upload is.
 function request(form, url, body) {
   const output = form.querySelector(".drop output");

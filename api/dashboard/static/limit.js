@@ -1,4 +1,5 @@
 // Show what each position of the limit would have done to the stored results.
+import { allowReplay } from "./replay.js";
 
 const form = document.getElementById("limit");
 const slider = form.elements.limit_scale;
@@ -9,6 +10,7 @@ const escapesAt = (limit) => defects.filter((score) => score < limit).length;
 
 function show() {
   const limit = slider.valueAsNumber;
+  if (!at) return (form.querySelector("output").textContent = limit.toFixed(2));
   const effect = at[Math.round(100 * limit) - first];
   const figures = {
     ...effect,
@@ -29,6 +31,7 @@ function show() {
   }
 }
 
+if (document.getElementById("replay")) slider.oninput = allowReplay(form, () => ({ limit_scale: slider.valueAsNumber }));
 slider.addEventListener("input", show);
 show();
 if (chart) import("./charts.js").then(({ drawn }) => drawn).then(show);

@@ -1,5 +1,6 @@
 // One part: its layers, its regions and their types, and the boxing of defects that were missed.
 import { Viewer, boxOf, onChoice } from "./viewer.js";
+import { showZones } from "./zones.js";
 
 if (document.querySelector(".stage")) {
   const viewer = new Viewer(document.querySelector(".viewer"));
@@ -12,6 +13,8 @@ if (document.querySelector(".stage")) {
       viewer.show(box, Math.min(0.4, Math.max(box[2], box[3]) / 100));
     };
   }
+  const { zones } = viewer.port.dataset;
+  if (zones) fetch(zones).then(async (answer) => answer.ok && showZones(viewer, (await answer.json()).zones));
   if (document.getElementById("boxing")) allowBoxing(viewer, document.getElementById("boxing"));
 }
 

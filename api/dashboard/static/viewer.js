@@ -93,6 +93,7 @@ export class Viewer {
     if (!this.width) return;
     const { left, top, scale } = this;
     this.stage.style.transform = `translate(${left}px, ${top}px) scale(${scale})`;
+    this.stage.style.setProperty("--scale", scale);
     this.stage.classList.toggle("close", scale >= 3);
     this.actual.textContent = `${Math.round(100 * scale)}%`;
     for (const mark of this.port.querySelectorAll("[data-box]")) {

@@ -4,7 +4,7 @@ Each takes the recipe, version, lot, line, camera and times of a `Filter`, and r
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
@@ -124,6 +124,18 @@ def yield_over_time(
     window = replace(wanted, since=since, until=end)
     pieces = _grouped(read_counts(connection, Measure.VERDICT, window, cuts=starts[1:]), "piece")
     return [Period(start.astimezone(zone), _counts(pieces[at])) for at, start in enumerate(starts)]
+
+
+def allowed_over_time(
+    connection: sa.Connection, wanted: Filter, periods: Sequence[Period]
+) -> dict[str | None, list[int]]:
+    """How many defects of each type were allowed in each period, the commonest type first."""
+    starts = [period.start.astimezone(UTC) for period in periods]
+    counts: dict[str | None, list[int]] = defaultdict(lambda: [0] * len(starts))
+    for row in read_counts(connection, Measure.ALLOWED, wanted, cuts=starts[1:]) if starts else ():
+        if row.parts:
+            counts[row.value or None][row.piece] += row.parts
+    return dict(sorted(counts.items(), key=lambda item: -sum(item[1])))
 
 
 def pareto(connection: sa.Connection, wanted: Filter) -> list[Cause]:

@@ -148,9 +148,17 @@ def candidate_scores(connection: Connection, versions: Sequence[Version]) -> dic
 
 
 def submit_comparison(
-    service: Service, version: Version, other: Version, *, latest: int = DEFAULT_LATEST
+    service: Service,
+    version: Version,
+    other: Version,
+    *,
+    latest: int = DEFAULT_LATEST,
+    draft: Contents | None = None,
 ) -> int:
-    """Queue a replay that stores nothing. Its result is `summarise_replay`'s, with the numbers."""
+    """Queue a replay that stores nothing. Its result is `summarise_replay`'s, with the numbers.
+
+    A `draft` stands in for the other version's contents.
+    """
     detector_key(version)
     detector_key(other)
     with service.database.read() as connection:
@@ -159,6 +167,8 @@ def submit_comparison(
     if not parts:
         raise UsageError(f"recipe {version.recipe!r} has no stored images to replay")
     payload, keys = {"parts": parts, "other_id": other.id}, [part["key"] for part in parts]
+    if draft is not None:
+        payload["draft"] = {name: getattr(draft, name) for name in _JUDGING}
     return service.submit(NewJob("compare", payload, version.recipe, version.id, keys))
 
 
@@ -166,7 +176,8 @@ def _compare(attempt: Attempt[Service]) -> Done | FanOut:
     job, loader = attempt.job, attempt.service.loader
     other = loader.version(job.payload["other_id"])
     if job.round == 0:
-        return FanOut(replay_jobs(job.payload["parts"], other.contents), stage="replaying")
+        contents = replace(other.contents, **job.payload.get("draft", {}))
+        return FanOut(replay_jobs(job.payload["parts"], contents), stage="replaying")
     numbers = {"parent": loader.version(job.version_id).number, "version": other.number}
     return Done({"recipe": job.recipe, **numbers, **summarise_replay(attempt.children())})
 
