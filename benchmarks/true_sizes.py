@@ -61,7 +61,9 @@ def simulated(method: str) -> None:
             for index, angle in enumerate(range(0, 180, 15)):
                 drawn = mark(kind, length_px, angle, (70, -70, 35, -35)[index % 4])
                 found = detector.explain(plate.shot((220, 130, drawn)), _MEASURING).inspection
-                if found.regions:
+                if found.reason:
+                    print(f"{kind} of {length_px} at {angle}°, rejected whole: {found.reason}")
+                elif found.regions:
                     errors.append((found.regions[0].length_px or np.inf) - length_px)
             within = sum(abs(error) <= max(2, 0.05 * length_px) for error in errors)
             worst = max(errors, key=abs, default=np.nan)

@@ -58,16 +58,6 @@ def good_part(here: Here, recipe: RecipeName, version: VersionNumber) -> Respons
     return picture_response(Picture(encode_image(picture, ".jpg")))
 
 
-@router.get(f"{_VERSION}/usual", dependencies=[OPERATOR])
-def usual_frame(here: Here, recipe: RecipeName, version: VersionNumber) -> Response:
-    """A good part in its usual pose, at full size, to draw zones on."""
-    from ...models.imaging.decoding import encode_image
-    from ...models.imaging.overlay import to_display
-
-    detector = here.service.loader.detector(_trained(here, recipe, version)[0])
-    return picture_response(Picture(encode_image(to_display(detector.usual_image()), ".jpg")))
-
-
 @router.get("/inspections/{id}/zones", dependencies=[OPERATOR])
 async def zones_of_inspection(here: Here, id: RecordId) -> Response:
     [result] = await here.run(here.service.database.query, get_results, [id])

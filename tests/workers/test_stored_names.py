@@ -27,7 +27,8 @@ STORED = {
     Scores: ("accuracy crops types confusion out_of_bag warnings"),
     Box: ("x y width height type"),
     Contents: (
-        "detector_key types_key roi_key limit_scale pass_false_alarms width height options report"
+        "detector_key types_key roi_key limit_scale pass_false_alarms width height options report "
+        "specification"
     ),
     Example: ("role name key label"),
     StoredFile: ("name key"),

@@ -29,7 +29,7 @@ def has_zones(contents: Contents) -> bool:
 
 def require_room_for_zones(service: Service, parent: Version, image: StoredFile) -> None:
     """On frames of another size, the parent's zones would lie elsewhere on the part."""
-    if has_zones(parent.contents) and not _takes(service, parent, image):
+    if has_zones(parent.contents) and not takes_image(service, parent, image):
         raise UsageError(
             f"the zones of version {parent.number} were drawn on images of another size than "
             f"{image.name}. Train with --fresh, and set the specification again"

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from ...detection.records import Pose, Verdict
 from ..inspections.results import Filter, select_newest
 from ..inspections.running_counts import Measure
-from ..tables.inspections import inspections
+from ..tables.inspections import allowed_regions, inspections
 from .counts import read_counts
 from .recent import Reading
 
@@ -73,9 +73,11 @@ def source_readings(
     )
     columns = _own["verdict", "score", "brightness", "shift_x_px", "shift_y_px", "turn_deg"]
     own = replace(wanted, until=source.latest_at + timedelta.resolution)
-    query = select_sent(connection, source, own, *columns).where(_own.score.is_not(None))
+    # The score of a pass with allowed defects says how large they are, and not how near the limit.
+    plain = ~sa.exists().where(allowed_regions.c.inspection_id == _own.id).correlate(inspections)
+    query = select_sent(connection, source, own, plain, *columns).where(_own.score.is_not(None))
     rows = connection.execute(query.limit(limit)).all()
     return [
-        Reading(verdict == Verdict.PASS, score, brightness, Pose(*pose))
-        for verdict, score, brightness, *pose in rows[::-1]
+        Reading(verdict == Verdict.PASS and is_plain, score, brightness, Pose(*pose))
+        for is_plain, verdict, score, brightness, *pose in rows[::-1]
     ]

@@ -8,14 +8,14 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from ....models.detection.records import Inspection, Verdict
+from ....models.detection.records import Verdict
 from ....models.errors import UsageError
 from ....models.store.files.storage import StoredFile
 from ....models.store.inspections.results import MAX_PAGE, Filter, Result, find_results
 from ....models.store.inspections.reviews import Reviewed, recipe_reviews
 from ....models.store.jobs.records import Job, NewJob, State, list_jobs
 from ....models.store.recipes import Contents, Version
-from ...examination import examine, fits
+from ...examination import examine, fits, turning_score
 from ...loading import detector_key
 from ...queue.attempt import Attempt
 from ...queue.fan_in import describe_error
@@ -177,7 +177,8 @@ def _compare(attempt: Attempt[Service]) -> Done | FanOut:
     other = loader.version(job.payload["other_id"])
     if job.round == 0:
         contents = replace(other.contents, **job.payload.get("draft", {}))
-        return FanOut(replay_jobs(job.payload["parts"], contents), stage="replaying")
+        parts = [part | {"shown": True} for part in job.payload["parts"]]
+        return FanOut(replay_jobs(parts, contents), stage="replaying")
     numbers = {"parent": loader.version(job.version_id).number, "version": other.number}
     return Done({"recipe": job.recipe, **numbers, **summarise_replay(attempt.children())})
 
@@ -186,14 +187,15 @@ def _replay(attempt: Attempt[Service]) -> Done:
     service, part = attempt.service, attempt.job.payload
     version = service.loader.version(attempt.job.version_id)
 
-    def judge(judging: Version) -> Inspection:
-        return examine(service, judging, StoredFile.from_json(part)).inspection
-
+    file = StoredFile.from_json(part)
     if not (before := part["before"]):
-        own = judge(version)
+        own = examine(service, version, file).inspection
         before = own.verdict, float(own.score)
-    other = judge(replace(version, contents=Contents(**part["other"])))
-    after = {"after": other.verdict, "score_after": float(other.score)}
+    judging = replace(version, contents=Contents(**part["other"]))
+    other = (examined := examine(service, judging, file)).inspection
+    # An improvement chooses its limit by these scores; a comparison only shows them.
+    score = other.score if part.get("shown") else turning_score(service, judging, file, examined)
+    after = {"after": other.verdict, "score_after": float(score)}
     whole_frame = other.reason is not None
     return Done(
         {"before": before[0], "score_before": before[1], **after, "whole_frame": whole_frame}
