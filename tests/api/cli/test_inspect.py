@@ -44,7 +44,10 @@ def test_a_record_has_the_documented_form(cli, each_site, add_recipe, bad):
     shown = [record[key] for key in ("image", "recipe", "version", "verdict", "error", "lot")]
     assert shown == [str(bad), "part", 1, "reject", None, "L7"]
     region = record["regions"][0]
-    assert {*region} == {"x", "y", "width", "height", "area_px", "score", "type", "confidence"}
+    assert {*region} == {
+        *("x", "y", "width", "height", "area_px", "score", "type", "confidence"),
+        *("zone", "length_px", "width_px", "length_mm", "width_mm", "area_mm2"),
+    }
     assert region["x"] < 66 < region["x"] + region["width"]
     assert region["y"] < 46 < region["y"] + region["height"]
     assert cli("jobs", "show", record["id"], "--json", on=each_site).json["result"] == record

@@ -35,7 +35,7 @@ def test_zones_and_rules_are_drawn_replayed_and_explained(dashboard, visit, phot
             page.get_by_label("Greatest length in mm").fill(length_mm)
             page.get_by_role("button", name="Replay recent parts").click()
             expect(page.locator("#replay")).to_contain_text(f"and {passing} would newly pass")
-        expect(page.locator(".changes a")).to_have_attribute("href", f"/inspections/{stamped.id}")
+        expect(page.locator("#replay a")).to_have_attribute("href", f"/inspections/{stamped.id}")
         page.get_by_role("button", name="Save as a new version").click()
         page.wait_for_url("**/recipes/versions*")
 
