@@ -43,9 +43,10 @@ def test_a_specification_judges_and_survives_retraining_and_export(cli, write, t
     assert (stored["version"], stored["active"]) == (2, True)
     file.write_text(cli("spec", "part").out)
     assert cli("spec", "part", file, "--json").json["version"] == 2
-    write("new/a.png", 104, 16), write("new/b.png", 130, 30), write("new/c.png", 60, 16)
 
-    def judged(recipe):
+    def judged(recipe, shift_px=0):
+        for name, x, length_px in (("a", 104, 16), ("b", 130, 30), ("c", 60, 16)):
+            write(f"new/{name}.png", x, length_px, shift_px)
         results = cli("inspect", recipe, tmp_path / "new", "--json").records
         return [
             (
@@ -70,10 +71,10 @@ def test_a_specification_judges_and_survives_retraining_and_export(cli, write, t
     # Were the new photos' pose taken as the usual one, the seal would reach over the first scratch.
     again = cli("train", "part", tmp_path / "moved", "--json").json
     assert (again["active"], again["specification"]) == (True, stored["specification"])
-    assert judged("part") == expected
+    assert judged("part", -16) == expected
     cli("export", "part", tmp_path / "part.sparsight")
     cli("import", tmp_path / "part.sparsight", "--name", "copy")
-    assert judged("copy") == expected
+    assert judged("copy", -16) == expected
 
 
 def test_the_limits_that_evaluating_and_tuning_promise_come_true(cli, write, tmp_path):
