@@ -19,7 +19,7 @@ HEURISTICS = {
     "edge-slip": "allow for a slip of alignment at edges",
     "outliers": "leave out the good images that stand out",
     "repeats": "use one photo of each part",
-    "supporting": "give the pixel maps a small share of the false rejects, and mute them",
+    "supporting": "give the pixel maps only a tenth of the false rejects",
 }
 
 _off: ContextVar[frozenset[str]] = ContextVar("heuristics switched off", default=frozenset())

@@ -86,7 +86,8 @@ class Network:
         _require_extra()
         try:
             layers = kind.read(weights)
-            network = cls(name, tuple(layers), *zip(*layers.values(), strict=True))
+            kernels, biases = zip(*layers.values(), strict=True)
+            network = cls(name, tuple(layers), kernels, biases)
             network.describe(np.zeros(network.input_shape(_TRIAL_CANVAS), np.float32))
         except KeyError as error:
             raise UsageError(f"{refusal}: it has no {error.args[0]}") from None

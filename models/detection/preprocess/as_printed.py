@@ -31,7 +31,9 @@ class AsPrinted:
         usual_pose: np.ndarray | None,
     ) -> "AsPrinted":
         form = ImageFormat.of(sample, ignores_colour=True)
-        shape = form.shape if options.resolution is None else (options.resolution,) * 2
+        shape = (
+            form.shape if options.resolution is None else (options.resolution, options.resolution)
+        )
         if roi is not None:
             mask = form.checked_roi(roi).view(np.uint8)
             roi = cv2.resize(mask, shape[::-1], None, 0, 0, cv2.INTER_NEAREST) > 0

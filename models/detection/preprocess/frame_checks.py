@@ -140,7 +140,7 @@ def _layout(image: Prepared, roi: np.ndarray | None) -> np.ndarray:
 def _lost_rows(frame: np.ndarray, white: int) -> int:
     """A dark backdrop also gives black rows, but none next to a row that is mostly lit."""
     columns = frame[:, frame.shape[1] // 16 :: frame.shape[1] // 8].reshape(len(frame), -1)
-    black = ~columns.any(axis=1)
+    black = np.count_nonzero(columns, axis=1) == 0
     edges = np.flatnonzero(black[1:] != black[:-1])
     lit = (np.mean(frame[y + black[y]] > 0.03 * white) > 0.9 for y in edges)
     return int(np.count_nonzero(black)) if any(lit) else 0

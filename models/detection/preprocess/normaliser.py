@@ -137,9 +137,10 @@ class Normaliser:
         from_small = inverse(canvas.from_grid(canvas.small_shape)) @ to_canvas
         typical = resample(self.reference.image * white, from_small, shape)
         atom = np.empty_like(seen)
-        rows = (each.reshape(shape[0], -1) for each in (read_only(seen), typical, atom))
+        seen, typical, out = (a.reshape(shape[0], -1) for a in (read_only(seen), typical, atom))
         across = np.repeat(axis(shape[1]), channels).astype(np.float32)
-        relight(*rows, spans * channels, row_gains(image.gain, axis(shape[0])), across, white)
+        gains = row_gains(image.gain, axis(shape[0]))
+        relight(seen, typical, out, spans * channels, gains, across, white)
         return atom
 
     def is_plain(self, where: np.ndarray | tuple[slice, slice]) -> bool:

@@ -37,7 +37,7 @@ class PartFinder:
     area: float
     """Of that silhouette, as a share of the frame."""
     in_tray: bool
-    turns_freely: bool = True
+    turns_freely: bool = False
     most_objects: float = math.inf
     """The area, in parts, that the objects in a frame may have between them."""
 
@@ -53,6 +53,10 @@ class PartFinder:
         template = (grey - grey[near].mean()) * near
         y, x = np.mean(np.nonzero(part), axis=1) - (np.array(part.shape) - 1) / 2
         return cls(template, step_px, (float(x), float(y)), area, in_tray)
+
+    def refitted(self, canvas: np.ndarray, part: np.ndarray) -> "PartFinder":
+        fitted = self.fit(canvas, part, self.area, self.in_tray)
+        return replace(fitted, turns_freely=self.turns_freely)
 
     def locate(
         self, levels: list[np.ndarray], aligner: Aligner, good_match: float, usual_turn: float
@@ -106,7 +110,8 @@ class PartFinder:
         if near is not None:
             slack = _SLACK_PX + math.ceil(math.hypot(*self.centre) / self.step_px)
             corner, reach = np.rint(near / self.step_px) - slack, np.full(2, 2 * slack + 1)
-        window = resample(thumbnail, translation(*(corner - (side - 1) / 2)), reach + side - 1)
+        to_thumbnail = translation(*(corner - (side - 1) / 2))
+        window = resample(thumbnail, to_thumbnail, (reach + side - 1).tolist())
         found = []
         for number, template in enumerate(self._turned):
             likeness = cv2.matchTemplate(window, template, cv2.TM_CCORR)

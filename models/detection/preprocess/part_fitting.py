@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -30,8 +31,54 @@ _MARK = 0.1
 """Of the frame. Anything smaller that never moves may be a hole or a print on a larger part."""
 _AROUND_PART = 0.06
 """Of the part's length: how far beyond it burrs and bent pins are looked for."""
+_AT_OUTLINE = 0.02
+_STILL, _LOOSE_IN_TRAY = 0.003, 0.03
 _SHARP = 0.17
 _GAP_PX = 8
+
+
+@dataclass(frozen=True)
+class _Draft:
+    """The part on a roomy canvas, and where that canvas lies in each image."""
+
+    mean: np.ndarray
+    part: np.ndarray
+    finder: PartFinder
+    usual: Fix
+    fixes: Sequence[Fix] = ()
+    matrices: Sequence[np.ndarray | None] = ()
+    """None for an image that does not show the part as the others do."""
+    objects: Sequence[float] = ()
+
+    @cached_property
+    def aligner(self) -> Aligner:
+        return Aligner.fit(self.mean, _widened(self.part, _AT_OUTLINE), loose=True)
+
+    def locate(self, image: np.ndarray) -> tuple[Fix, float]:
+        return self.finder.locate(pyramid(image), self.aligner, 0.9, self.usual.turn)
+
+    def turning(self) -> "_Draft":
+        return replace(self, finder=replace(self.finder, turns_freely=True))
+
+    def averaged(self, images: Sequence[np.ndarray], seen: dict[int, Silhouettes]) -> "_Draft":
+        """A better draft, from the mean of the images as this one locates them."""
+        (fixes, objects), shape = zip(*map(self.locate, images), strict=True), self.part.shape
+        match, size = np.median([(fix.match, fix.scale) for fix in fixes], axis=0).tolist()
+        matrices = [
+            replace(fix, scale=fix.scale / size).matrix(shape, image.shape)
+            if n in seen and fix.match >= match - 0.3
+            else None
+            for n, (fix, image) in enumerate(zip(fixes, images, strict=True))
+        ]
+        mean, votes = mean_image(images, matrices, (shape[0], shape[1])), np.zeros(shape)
+        for n, matrix in enumerate(matrices):
+            if matrix is not None:
+                to_mask = inverse(seen[n].to_frame) @ matrix
+                votes += resample(seen[n].mask.astype(np.float32), to_mask, shape, 0)
+        part = votes >= 0.5 * votes.max()
+        return _Draft(
+            mean, part, self.finder.refitted(mean, part), self.usual, fixes, matrices, objects
+        )
 
 
 def fit_part(
@@ -41,87 +88,64 @@ def fit_part(
     usual_pose: np.ndarray | None,
 ) -> tuple[Canvas, Reference] | None:
     """None unless the frames show one part on a backdrop, and following it gains something."""
-    seen, in_tray = _lone_objects(images, in_tray=False), False
-    if not seen:
+    if (draft := _drafted(images, form)) is None:
         return None
-    inner = _lone_objects(images, in_tray=True)
-    both = sorted(seen.keys() & inner.keys())
-    if both and _wander([inner[n].centres[0] - seen[n].centres[0] for n in both], form, 0.03, True):
-        seen, in_tray = inner, True
-    area = float(np.median([each.areas[0] for each in seen.values()]))
-    if area < _MARK and not _wander([each.centres[0] for each in seen.values()], form, 0.003):
+    part, extent = _outlines(draft.mean, draft.part)
+    if np.mean([_is_cut_off(part, m, form) for m in draft.matrices if m is not None]) > 0.25:
         return None
-
-    # First from one image on a roomy canvas, then from the mean of all.
-    anchor = list(seen)[most_typical(to_grey(images[n]) for n in seen)]
-    outline = resample(seen[anchor].mask.view(np.uint8), inverse(seen[anchor].to_frame), form.shape)
-    home, shape = _box_around(outline, 4 * _AROUND_PART)
-    mean, part = resample(images[anchor], home, shape), resample(outline, home, shape, 0) > 0
-    usual, turns_freely = Fix.of(home, shape, form.shape), False
-    for round_number in range(3):
-        aligner = Aligner.fit(mean, _widened(part, 0.02), loose=True)
-        finder = replace(PartFinder.fit(mean, part, area, in_tray), turns_freely=turns_freely)
-        found = [finder.locate(pyramid(image), aligner, 0.9, usual.turn) for image in images]
-        fixes = [fix for fix, _ in found]
-        # A part that turns is sought again, with no liking for its usual angle.
-        if round_number == 0 and (turns_freely := _turn(fixes, usual)):
-            continue
-        if area > _FILLS_FRAME and not turns_freely:
-            return None
-        match = float(np.median([fix.match for fix in fixes]))
-        size = float(np.median([fix.scale for fix in fixes]))
-        matrices = [
-            replace(fix, scale=fix.scale / size).matrix(shape, image.shape)
-            if n in seen and fix.match >= match - 0.3
-            else None
-            for n, (fix, image) in enumerate(zip(fixes, images, strict=True))
-        ]
-        mean = mean_image(images, matrices, shape)
-        masks = [
-            resample(seen[n].mask.astype(np.float32), inverse(seen[n].to_frame) @ matrix, shape, 0)
-            for n, matrix in enumerate(matrices)
-            if matrix is not None
-        ]
-        votes = sum(masks, np.zeros(shape, np.float32)) / len(masks)
-        part = votes >= 0.5 * votes.max()
-
-    part, extent = _outlines(mean, part)
-    if np.mean([_is_cut_off(part, each, form) for each in matrices if each is not None]) > 0.25:
-        return None
+    usual = draft.usual if draft.finder.turns_freely else median_fix(draft.fixes)
     if usual_pose is not None:
-        usual = replace(finder, turns_freely=True).locate(
-            pyramid(usual_pose), aligner, 0.9, usual.turn
-        )[0]
-    elif not turns_freely:
-        usual = median_fix(fixes)
-    home = replace(usual, scale=1).matrix(shape, form.shape)
-    inspected = _widened(extent, _AROUND_PART)
-    on_frame = resample(inspected.view(np.uint8), inverse(home), form.shape, 0) > 0
+        usual = draft.turning().locate(usual_pose)[0]
+    home = replace(usual, scale=1).matrix(part.shape, form.shape)
+    inspected = _widened(extent, _AROUND_PART).view(np.uint8)
     if roi is None:
-        box, tight = _box_around(inspected.view(np.uint8), 0)
-        roi_on_canvas = resample(inspected.view(np.uint8), box, tight, 0) > 0
+        box, shape = _box_around(inspected, 0)
+        canvas = Canvas.of(shape, resample(inspected, box, shape, 0) > 0)
     else:
-        wanted = (on_frame | roi).view(np.uint8)
-        around, tight = _box_around(wanted, 0)
+        on_frame = resample(inspected, inverse(home), form.shape, 0)
+        around, shape = _box_around(on_frame | roi.view(np.uint8), 0)
         box = inverse(home) @ around
-        roi_on_canvas = resample(roi.view(np.uint8), around, tight, 0) > 0
-    mean = mean_image(images, [each if each is None else each @ box for each in matrices], tight)
-    part, canvas = resample(part.view(np.uint8), box, tight, 0) > 0, Canvas.of(tight, roi_on_canvas)
-    usual = Fix.of(home @ box, tight, form.shape)
-    finder = replace(
-        PartFinder.fit(mean, part, area, in_tray),
-        turns_freely=turns_freely,
-        most_objects=float(np.quantile([objects for _, objects in found], 0.8)) + 0.5,
-    )
+        canvas = Canvas.of(shape, resample(roi.view(np.uint8), around, shape, 0) > 0)
+    mean = mean_image(images, [m if m is None else m @ box for m in draft.matrices], shape)
+    part = resample(part.view(np.uint8), box, shape, 0) > 0
+    usual, most_objects = Fix.of(home @ box, shape, form.shape), np.quantile(draft.objects, 0.8)
     return canvas, Reference(
         small_image(mean, form),
-        Aligner.fit(mean, _widened(part, 0.02), loose=True),
-        match - MATCH_SLACK,
-        finder=finder,
+        Aligner.fit(mean, _widened(part, _AT_OUTLINE), loose=True),
+        float(np.median([fix.match for fix in draft.fixes])) - MATCH_SLACK,
+        finder=replace(draft.finder.refitted(mean, part), most_objects=float(most_objects) + 0.5),
         usual=Pose(usual.x, usual.y, math.degrees(usual.turn)),
         silhouette=shrink(part.astype(np.float32), canvas.small_shape) > 0.5,
         inspects_part=roi is None,
     )
+
+
+def _drafted(images: Sequence[np.ndarray], form: ImageFormat) -> _Draft | None:
+    """First from the most typical image, and then from the mean of all."""
+    seen, in_tray = _lone_objects(images, in_tray=False), False
+    if not seen:
+        return None
+    inner = _lone_objects(images, in_tray=True)
+    # A feature of a part keeps its distance from the part's centre, and a part in a tray does not.
+    both = sorted(seen.keys() & inner.keys())
+    radii = [np.linalg.norm(inner[n].centres[:1] - seen[n].centres[:1], axis=1) for n in both]
+    if radii and _wander(radii, form) > _LOOSE_IN_TRAY:
+        seen, in_tray = inner, True
+    area = float(np.median([each.areas[0] for each in seen.values()]))
+    if area < _MARK and _wander([each.centres[0] for each in seen.values()], form) <= _STILL:
+        return None
+
+    anchor = list(seen)[most_typical(to_grey(images[n]) for n in seen)]
+    outline = resample(seen[anchor].mask.view(np.uint8), inverse(seen[anchor].to_frame), form.shape)
+    home, shape = _box_around(outline, 4 * _AROUND_PART)
+    mean, part = resample(images[anchor], home, shape), resample(outline, home, shape, 0) > 0
+    finder = PartFinder.fit(mean, part, area, in_tray)
+    draft = _Draft(mean, part, finder, Fix.of(home, shape, form.shape))
+    if _turn([draft.locate(image)[0] for image in images], draft.usual):
+        draft = draft.turning()
+    elif area > _FILLS_FRAME:
+        return None
+    return draft.averaged(images, seen).averaged(images, seen)
 
 
 def _lone_objects(images: Sequence[np.ndarray], *, in_tray: bool) -> dict[int, Silhouettes]:
@@ -133,13 +157,10 @@ def _lone_objects(images: Sequence[np.ndarray], *, in_tray: bool) -> dict[int, S
     return seen if len(seen) >= 0.7 * len(images) else {}
 
 
-def _wander(
-    centres: list[np.ndarray], form: ImageFormat, share: float, radially: bool = False
-) -> bool:
-    """Whether points differ by more than a `share` of the frame: in place, or in their length."""
-    points = np.linalg.norm(centres, axis=1, keepdims=True) if radially else np.array(centres)
+def _wander(points: list[np.ndarray], form: ImageFormat) -> float:
+    """How far they lie from their median, as a share of the frame."""
     apart = np.linalg.norm(points - np.median(points, axis=0), axis=1)
-    return bool(np.quantile(apart, 0.75) > share * max(form.shape))
+    return float(np.quantile(apart, 0.75)) / max(form.shape)
 
 
 def _is_cut_off(part: np.ndarray, matrix: np.ndarray, form: ImageFormat) -> bool:
@@ -170,7 +191,7 @@ def _outlines(mean: np.ndarray, part: np.ndarray) -> list[np.ndarray]:
     steps = cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     steps = steps.reshape(*shape, -1).max(axis=2)
     sharp = joined & (steps >= _SHARP * np.quantile(steps[joined], 0.98))
-    enclosed = binary_fill_holes(isotropic_closing(np.pad(sharp, _GAP_PX), _GAP_PX))
+    enclosed = np.asarray(binary_fill_holes(isotropic_closing(np.pad(sharp, _GAP_PX), _GAP_PX)))
     masks = enclosed[_GAP_PX:-_GAP_PX, _GAP_PX:-_GAP_PX], joined & convex_hull_image(sharp)
     return [cv2.resize(mask.view(np.uint8), part.shape[::-1]) > 0 for mask in masks]
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, Self
+from typing import Protocol
 
 import numpy as np
 
@@ -81,7 +81,7 @@ class Preprocessor(Protocol):
         options: Options,
         roi: np.ndarray | None,
         usual_pose: np.ndarray | None,
-    ) -> Self:
+    ) -> "Preprocessor":
         """Learn from a sample of good images.
 
         `roi` is booleans over a frame with the part in its usual pose. That is the pose in the

@@ -86,7 +86,7 @@ def most_typical(greys: Iterable[np.ndarray]) -> int:
     return int(np.argmax(np.median(rows @ rows.T, axis=1)))
 
 
-def median_fix(fixes: list[Fix]) -> Fix:
+def median_fix(fixes: Sequence[Fix]) -> Fix:
     turns = np.unwrap([fix.turn for fix in fixes])
     x, y = np.median([(fix.x, fix.y) for fix in fixes], axis=0).tolist()
     return Fix(x, y, float(np.median(turns)))

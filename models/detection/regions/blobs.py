@@ -49,10 +49,11 @@ def find_blobs(maps: Sequence[ScoreMap], options: Options) -> Iterator[Blob]:
     joined = (hot | (levels >= min(max(threshold, _LOWEST_LEVEL), LEVELS_PER_LIMIT))).view(np.uint8)
     # Labelling only the box that holds anything is several times quicker for a small defect.
     left, top, width, height = cv2.boundingRect(joined)
-    heat, hot, joined = (a[top : top + height, left : left + width] for a in (heat, hot, joined))
-    count, labels, boxes, _ = cv2.connectedComponentsWithStats(joined)
+    box = np.s_[top : top + height, left : left + width]
+    heat, hot = heat[box], hot[box]
+    count, labels, boxes, _ = cv2.connectedComponentsWithStats(joined[box])
     peaks = np.zeros(count, np.float32)
-    np.maximum.at(peaks, labels[hot], heat[hot])
+    np.maximum.at(peaks, labels[hot].astype(np.intp), heat[hot])
     for label in np.argsort(-peaks, kind="stable")[: np.count_nonzero(peaks)]:
         x, y, width, height = boxes[label, :4].tolist()
         box = np.s_[y : y + height, x : x + width]

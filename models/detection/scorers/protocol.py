@@ -142,8 +142,6 @@ class Fit:
     supporting: bool = False
     """Its maps are muted, and get a small share of the false rejects. It is for plain defects
     that are too small for another scorer, and specks of dust on good parts look like those."""
-    shares: tuple[float, ...] | None = None
-    """Each map's factor on the false-reject rate."""
     teach: "Callable[[Labelled, Progress], tuple[Fit, np.ndarray]] | None" = None
     """If it can learn real defects: gives the fit with one more map, and that map's peak on each
     of the bad parts by cross-validation."""

@@ -98,4 +98,4 @@ def _renamed(value: Any) -> Any:
     if not isinstance(value, dict) or "record" not in value:
         return value
     fields = {key: _renamed(each) for key, each in value["fields"].items()}
-    return _node(_PLAIN_RECORDS.get(value["record"], value["record"]), fields)
+    return _node(_PLAIN_RECORDS.get(value["record"], "") or value["record"], fields)

@@ -39,12 +39,10 @@ class Calibration:
         photos = {self.good.summaries[number].photo for number in self.good.numbers}
         tiles = 1 if self.good.is_golden else len(self.good.numbers) / len(photos)
         rate = self.good.options.false_reject_rate / tiles
-        shares = (share for fit in self.fits for share in _shares(fit))
-        columns = zip(self._by_map, self.peaks[self._unpicked].T, shares, strict=True)
         return np.array(
             [
-                max(limit_for(peaks, rate * share, dusty=fit.supporting), fit.floor)
-                for fit, peaks, share in columns
+                max(limit_for(peaks, rate * _share(fit), dusty=fit.supporting), fit.floor)
+                for fit, peaks in zip(self._by_map, self.peaks[self._unpicked].T, strict=True)
             ]
         )
 
@@ -91,17 +89,18 @@ def calibrate(good: TrainingSet, method: str, progress: Progress) -> Calibration
     spare = min(int(_MOST_LEFT_OUT * len(good.numbers)), len(good.numbers) - _LEAST_IMAGES)
     spare *= is_on("outliers") and not good.is_golden
     outliers: list[Outlier] = []
-    for start, end in itertools.pairwise(_PASSES):
-        calibration = Calibration(good, _fit(good, method, within(progress, start, end)))
+    steps = (within(progress, *stretch) for stretch in itertools.pairwise(_PASSES))
+    calibration = Calibration(good, _fit(good, method, next(steps)))
+    for step in steps:
         found = dict(calibration.standing_out()[: max(spare - len(outliers), 0)])
-        if not found or end == _PASSES[-1]:
-            break
         for number, score in found.items():
             photo = good.summaries[number].photo
             outliers.append(Outlier(photo, good.names[photo], score, _STANDS_OUT))
-        if good.options.keep:
+        if not found or good.options.keep:
             break
         good = good.using([number for number in good.numbers if number not in found])
+        del calibration  # its atoms would otherwise lie in memory beside the next pass's
+        calibration = Calibration(good, _fit(good, method, step))
     return replace(calibration, outliers=tuple(outliers))
 
 
@@ -118,6 +117,5 @@ def _fit(good: TrainingSet, method: str, progress: Progress) -> list[Fit]:
     return [fit for fit in fits if fit is not None]
 
 
-def _shares(fit: Fit) -> tuple[float, ...]:
-    share = _SUPPORTING_SHARE if fit.supporting and is_on("supporting") else 1.0
-    return fit.shares or (share,) * fit.peaks.shape[1]
+def _share(fit: Fit) -> float:
+    return _SUPPORTING_SHARE if fit.supporting and is_on("supporting") else 1.0

@@ -35,6 +35,9 @@ class Coded:
         error = np.sqrt(np.einsum("ijk,ijk->ij", left, left))
         return cls(features, np.abs(left, out=left), error)
 
+    def faded(self, share: float) -> "Coded":
+        return Coded(self.features, self.residual * share, self.error * share)
+
     def inputs(self) -> tuple[np.ndarray, ...]:
         return self.residual, self.features, np.log(self.error + np.float32(1e-3))[..., None]
 
@@ -47,15 +50,13 @@ class CellClassifier:
     bias: float
 
     @classmethod
-    def fit(
-        cls, rows: np.ndarray, defective: np.ndarray, regularisation: float = _REGULARISATION
-    ) -> "CellClassifier":
+    def fit(cls, rows: np.ndarray, defective: np.ndarray) -> "CellClassifier":
         """From `rows_at` of good and defective cells."""
         from sklearn.linear_model import LogisticRegression
 
         mean, deviation = rows.mean(axis=0), rows.std(axis=0) + np.float32(1e-6)
         model = LogisticRegression(
-            C=regularisation, class_weight="balanced", solver="newton-cholesky", tol=1e-3
+            C=_REGULARISATION, class_weight="balanced", solver="newton-cholesky", tol=1e-3
         )
         model.fit(((rows - mean) / deviation).astype(np.float64), defective)
         weights = (model.coef_[0] / deviation).astype(np.float32)

@@ -60,10 +60,10 @@ class PatchFitter:
         self.trusts = [self._memos[0]["trust", n] for n in good.numbers]
         self.attention = good.preprocessor.weights(grid)
         if is_on("rim"):
+            rows, columns = (np.minimum(np.arange(n), np.arange(n)[::-1]) for n in grid)
+            depths = np.minimum.outer(rows, columns)
             for depth, weight in enumerate(_RIM_WEIGHTS):
-                ring = np.zeros(grid, np.uint8)
-                cv2.rectangle(ring, (depth, depth), np.subtract(grid[::-1], depth + 1), (1,))
-                self.attention[(ring > 0) & (self.attention > weight)] = weight
+                self.attention[(depths == depth) & (self.attention > weight)] = weight
 
     def measure(self, progress: Progress) -> tuple[tuple[Level, ...], np.ndarray]:
         """The levels, and each image's summed deviations. Each level has the same usual peak."""

@@ -19,8 +19,6 @@ from .taught import Example, teach
 
 _SMOOTHING_CELLS = 1.0
 _BLUR_CELLS = 3
-_TAUGHT_SHARE = 0.5
-"""Of the false-reject rate. The two maps mostly reject the same good parts."""
 _LEAST_SHARE_OF_DEFECT = 0.1
 """Of a plain defect's score. Parts that differ by sensor noise alone would otherwise get a limit
 so low that a little more noise rejects them."""
@@ -45,7 +43,8 @@ class PatchScorer:
     most_level: float = 0.0
     """A part that is rougher all over has its median taken off, as far as good parts need it."""
     taught: CellClassifier | None = None
-    """Taught with real defects. It makes a second map, which has a limit of its own."""
+    """Taught with real defects. It makes a second map, which has a limit of its own.
+    The two maps mostly reject the same good parts, so each gets the whole false-reject rate."""
     limits: tuple[float, ...] = ()
 
     @classmethod
@@ -112,7 +111,7 @@ class PatchScorer:
         peaks = np.array([each.max() for each in map(self._weighted, totals, trusts)])
         both = np.column_stack([fit.peaks, peaks[: len(good)]])
         taught = replace(fit, scorer=replace(self, taught=classifier), peaks=both)
-        return replace(taught, shares=(1.0, _TAUGHT_SHARE)), peaks[len(good) :]
+        return taught, peaks[len(good) :]
 
     def _total(self, coded: list[Coded]) -> np.ndarray:
         total = np.zeros(self.attention.shape, np.float32)

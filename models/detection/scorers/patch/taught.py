@@ -8,11 +8,12 @@ import numpy as np
 from .classifier import CellClassifier, Coded, rows_at
 
 _FOLDS = 4
-_WORST_CELLS = 12
+_WORST_CELLS = 30
 """Inside a mask, which is often drawn generously."""
 _UNMASKED_CELLS = 6
 _GOOD_CELLS = 6000
-_REGULARISATION = 0.003
+_FADED = 0.6
+"""Each defect also teaches at this strength, since those that escape are the faint ones."""
 _WEIGHT = 2.0
 """Beside 1 for the untaught map, to which it is added."""
 
@@ -71,14 +72,15 @@ def _any_cells(example: Example, count: int, rng: np.random.Generator) -> np.nda
 
 def _defect_rows(example: Example, odds: np.ndarray | float) -> np.ndarray:
     count = _UNMASKED_CELLS if example.mask is None else _WORST_CELLS
-    return rows_at(example.coded, example.worst_cells(odds, count))
+    cells, faded = example.worst_cells(odds, count), [each.faded(_FADED) for each in example.coded]
+    return np.concatenate([rows_at(example.coded, cells), rows_at(faded, cells)])
 
 
 def _fit(
     negatives: list[np.ndarray], positives: list[np.ndarray], good: Sequence[Example]
 ) -> CellClassifier:
     defective = np.repeat([False, True], [sum(map(len, rows)) for rows in (negatives, positives)])
-    fit = CellClassifier.fit(np.concatenate(negatives + positives), defective, _REGULARISATION)
+    fit = CellClassifier.fit(np.concatenate(negatives + positives), defective)
     odds = np.array([fit.odds(each.coded) for each in good[:24]])
     weights = np.array([each.weights for each in good[:24]])
     middle = float(np.median(odds[weights > 0]))

@@ -16,7 +16,7 @@ def whitenings(residuals: Sequence[np.ndarray]) -> tuple[np.ndarray, list[np.nda
     """
     rows = (each.reshape(-1, each.shape[2]) for each in residuals)
     covariances = [each.T @ each / len(each) for each in rows]
-    total = np.sum(covariances, axis=0, dtype=np.float64)
+    total = np.array(covariances, np.float64).sum(axis=0)
     axes = np.linalg.eigh(total)[1]
 
     def whitening(covariance: np.ndarray) -> np.ndarray:
