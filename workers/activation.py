@@ -1,7 +1,7 @@
 """Put a version to use, unless it passes a known defect or learned from a review that changed."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from ..models.detection.records import Fitness, Verdict
 from ..models.errors import ImageError
 from ..models.store import recipes
+from ..models.store.audit.actors import acting_as, current_actor
 from ..models.store.errors import ConflictError, DamagedFileError, NotFoundError
 from ..models.store.examples import labelled_defects
 from ..models.store.files.storage import StoredFile
@@ -64,7 +65,8 @@ def activate(
     version = service.database.query(recipes.get_version, recipe, number)
     _require_usable(service, version, allow_escapes, expected)
     how = {"note": note, "expected": expected}
-    return _live(service.database.commit(recipes.activate_version, recipe, number, **how))
+    with _noting(allow_escapes):
+        return _live(service.database.commit(recipes.activate_version, recipe, number, **how))
 
 
 def roll_back(
@@ -77,7 +79,9 @@ def roll_back(
 ) -> Version:
     if earlier := service.database.query(recipes.earlier_version, recipe):
         _require_usable(service, earlier, allow_escapes, expected)
-    return _live(service.database.commit(recipes.roll_back, recipe, note=note, expected=expected))
+    with _noting(allow_escapes):
+        version = service.database.commit(recipes.roll_back, recipe, note=note, expected=expected)
+    return _live(version)
 
 
 def waiting_for_second_admin(version: Version) -> str | None:
@@ -124,7 +128,8 @@ def add_changed(
         service.database.query(recipes.require_active, recipe, expected)
         refuse_escapes(service, recipe, contents, subject)
     how = {"note": note, "parent": parent, "activate": use, "expected": expected}
-    return service.database.commit(recipes.add_version, recipe, contents, **how)
+    with _noting(allow_escapes):
+        return service.database.commit(recipes.add_version, recipe, contents, **how)
 
 
 def refuse_escapes(service: Service, recipe: str, contents: Contents, subject: str) -> None:
@@ -154,6 +159,11 @@ def objection(service: Service, recipe: str, contents: Contents) -> str | None:
         return "; ".join(faults)
     found = _objection(service, recipe, contents)
     return found and found.words
+
+
+def _noting(allow_escapes: bool) -> AbstractContextManager[None]:
+    """So that the audit trail shows that the guard was set aside."""
+    return acting_as(replace(current_actor(), allows_escapes=allow_escapes))
 
 
 def _live(version: Version) -> Version:

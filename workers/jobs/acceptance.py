@@ -1,5 +1,6 @@
 """Acceptance: measure a version on labelled parts, and keep all that its report shows."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -8,6 +9,9 @@ from typing import Any
 from ...models.errors import UsageError
 from ...models.evaluation.agreement import ShotPart, error_rate, study_agreement
 from ...models.evaluation.measures import Measurement
+from ...models.specification.records import Specification
+from ...models.specification.sentences import sentences
+from ...models.specification.toml_file import to_toml
 from ...models.store.audit.actors import current_actor
 from ...models.store.examples import seen_in_training
 from ...models.store.files.storage import content_hash
@@ -23,6 +27,7 @@ from ..queue.attempt import Attempt
 from ..queue.kinds import Done, FanOut, Kind, Queue
 from ..service import Service
 from .evaluation import measure_all, measured
+from .specification import in_force
 
 SHOT_MARK = "@"
 MAX_PICTURES = 200
@@ -70,6 +75,8 @@ def _accept(attempt: Attempt[Service]) -> Done | FanOut:
             "recipe": version.recipe,
             "version": version.number,
             "checksum": version.checksum,
+            "specification": sentences(in_force(service, version)),
+            "specification_file": _specification_file(version),
             "made_by": (job.actor or current_actor()).name,
             "images": len(dataset.samples),
             "parts": len(parts),
@@ -84,6 +91,12 @@ def _accept(attempt: Attempt[Service]) -> Done | FanOut:
             "errors": errors,
         }
     )
+
+
+def _specification_file(version: Version) -> str:
+    """With each zone's corners. A zone's mask would fill pages, and the checksum covers it."""
+    written = to_toml(Specification.from_json(version.contents.specification))
+    return re.sub(r'(?m)^mask = ".*"$', 'mask = "(an image)"', written).strip()
 
 
 def _by_part(shots: Sequence[_Shot], mark: str) -> list[list[_Shot]]:

@@ -18,6 +18,8 @@ class Actor:
     """A token's name, or the login name of whoever runs a command."""
     via: str
     why: str | None = None
+    allows_escapes: bool = False
+    """Whether they have set aside the guard against passing known defects."""
 
     def __post_init__(self) -> None:
         if self.why and len(self.why) > MAX_WHY_LENGTH:

@@ -83,6 +83,8 @@ def record(
     `note` stands as the reason if the actor gave none.
     """
     actor, old, new = current_actor(), before or {}, after or {}
+    if actor.allows_escapes:
+        new = {**new, "allow_escapes": True}
     changes = {
         name: {"from": old.get(name), "to": new.get(name)}
         for name in {**old, **new}

@@ -5,9 +5,10 @@ import getpass
 import re
 from urllib.parse import quote
 
+import numpy as np
 import pytest
 import sqlalchemy as sa
-from sparsight.models.imaging.decoding import decode_image
+from sparsight.models.imaging.decoding import decode_image, encode_image
 from sparsight.models.store import outbox, recipes
 from sparsight.models.store.access.tokens import Role, create_token
 from sparsight.models.store.audit.trail import find_entries
@@ -155,3 +156,19 @@ def test_the_checksum_follows_a_version_through_export(cli, service, add_recipe,
     assert cli("report", "copy", dataset, tmp_path / "report.html").code == 0
     assert checksum in (tmp_path / "report.html").read_text()
     assert cli("recipes", "limit", "copy", "1.1", "--json").json["checksum"] != checksum
+
+
+def test_a_specification_is_in_trail_and_report(cli, service, add_recipe, dataset, tmp_path):
+    add_recipe(service)
+    (tmp_path / "seal.png").write_bytes(encode_image(np.indices((96, 128))[1] < 40))
+    zone = 'pixel_size_mm = 0.1\n[[zone]]\nname = "seal"\nmask = "seal.png"\n'
+    for length in (0.5, 0.7):
+        (tmp_path / "spec.toml").write_text(f"{zone}[[allow]]\nmax_length_mm = {length}\n")
+        assert cli("spec", "part", tmp_path / "spec.toml").code == 0
+    change = cli("audit", "--json").json["entries"][0]["changes"]["specification.allow"]
+    assert [change[side][0]["max_length_mm"] for side in ("from", "to")] == [0.5, 0.7]
+    assert "data:" not in cli("audit", "--json").out
+    cli("report", "part", dataset, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    for said in ("0.7 mm", "Every other defect rejects.", "(an image)"):
+        assert said in page

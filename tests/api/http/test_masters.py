@@ -62,6 +62,8 @@ def test_no_version_that_misjudges_a_master_goes_live(api, recipe, dataset, zipp
     assert api.admin.post(activate).json()["code"] == "masters"
     api.admin.delete(f"/recipes/{recipe}/masters?name=B1")
     assert api.admin.post(activate).json()["active"]
+    (entry,) = api.admin.get("/audit", params={"limit": 1}).json()["entries"]
+    assert entry["changes"]["allow_escapes"]["to"] is True
 
     unseen = (dataset / "test/good/000.png").read_bytes()
     added = api.admin.post(f"/recipes/{recipe}/masters?expected=reject", files={"f": ("x", unseen)})
