@@ -37,7 +37,9 @@ def set_required(connection: sa.Connection, recipe_id: int, required: bool) -> S
     if required:
         insert = upsert(connection, second_admin_rules).values(recipe_id=recipe_id)
         withdrawn = {"end_requested_by": None}
-        connection.execute(insert.on_conflict_do_update(["recipe_id"], set_=withdrawn))
+        connection.execute(
+            insert.on_conflict_do_update(index_elements=["recipe_id"], set_=withdrawn)
+        )
     elif _is_another(rule.end_requested_by):
         connection.execute(second_admin_rules.delete().where(_own.recipe_id == recipe_id))
         after["requested_by"] = rule.end_requested_by

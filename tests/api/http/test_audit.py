@@ -172,3 +172,13 @@ def test_a_specification_is_in_trail_and_report(cli, service, add_recipe, datase
     page = (tmp_path / "report.html").read_text()
     for said in ("0.7 mm", "Every other defect rejects.", "(an image)"):
         assert said in page
+
+
+def test_the_second_admin_holds_on_either_database(cli, each_service, add_recipe, monkeypatch):
+    add_recipe(each_service)
+    monkeypatch.setenv("LOGNAME", "anna")
+    assert cli("second-admin", "part", "on", "--json").json["required"]
+    assert "anna has asked to activate version 2" in cli("recipes", "limit", "part", "0.9").out
+    assert cli("recipes", "activate", "part", "2").code == 2
+    monkeypatch.setenv("LOGNAME", "ben")
+    assert cli("recipes", "activate", "part", "2", "--json").json["active"]

@@ -11,7 +11,9 @@ from sparsight.models.store.errors import OutageError
 
 SUBMIT = "/recipes/part/inspections"
 REVIEWING = {"label_sample", "add_review", "claim_review"}
+CHECKING = {"start_master_check", "cancel_master_check"}
 FOR_A_LINE = {
+    *("list_masters", "get_master_check", "list_parts", "get_part"),
     *("submit_image", "submit_batch", "get_inspection", "list_inspections", "metrics"),
     *("get_thumbnail", "get_preview", "get_overlay", "get_crop"),
 }
@@ -29,7 +31,8 @@ def test_every_operation_checks_the_role(api):
         url = api.url + re.sub(r"\{\w+\}", "999999", path)
         for method, operation in paths[path].items():
             name = operation["operationId"]
-            for_operator = (method == "get" and name != "export_version") or name in REVIEWING
+            reads = method == "get" and name != "export_version"
+            for_operator = reads or name in REVIEWING | CHECKING
             assert api.stranger.request(method, url).status_code == 401, name
             assert (api.line.request(method, url).status_code != 403) == (name in FOR_A_LINE), name
             assert (api.operator.request(method, url).status_code != 403) == for_operator, name
