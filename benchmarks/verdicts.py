@@ -40,7 +40,8 @@ def train(
     rng, samples = np.random.default_rng(arguments.seed), list(read_dataset(folder).samples)
     files = find_images([folder / "train"])
     files = [files[n] for n in rng.permutation(len(files))[: arguments.images]]
-    size, options = read_image(files[0]).shape[1::-1], dict[str, Any]()
+    size = read_image(files[0]).shape[1::-1]
+    options: dict[str, Any] = {"time_budget_ms": arguments.time_budget_ms}
     if arguments.spoil == "bad-parts":
         bad = [sample for sample in samples if sample.defect_type is not None]
         moved = [bad[n] for n in rng.permutation(len(bad))[: min(len(files) // 3, len(bad) // 2)]]
@@ -125,6 +126,7 @@ def main() -> None:
     parser.add_argument("--apart", nargs="+", default=[])
     parser.add_argument("--without", nargs="+", default=[], choices=HEURISTICS)
     parser.add_argument("--images", type=int, help="train on this many, drawn at random")
+    parser.add_argument("--time-budget-ms", type=float)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--exposure", type=float)
     parser.add_argument("--spoil", choices=("bad-parts", "products", "region"))
