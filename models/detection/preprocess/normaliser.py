@@ -44,6 +44,8 @@ _MOST_UNSEEN = 0.25
 _MOST_CUT_OFF = 0.02
 """Of a part that has moved further than `_FAR`, a share of the canvas's longer side."""
 _FAR = 0.05
+_SILHOUETTE_BLUR = 0.015
+"""Of that side. The mean of many parts is a little larger than any one of them."""
 
 
 @stored("normaliser", "format canvas reference")
@@ -215,7 +217,8 @@ class Normaliser:
         if (share := np.count_nonzero(burnt) / size) > _MOST_BURNT:
             return f"the frame is saturated: {share:.0%} of {what} has turned white"
         to_image = matrix @ self.canvas.from_grid(subject.shape)
-        spans = covered_spans(to_image, subject.shape, image, inset_px=-1)
+        slack_px = _SILHOUETTE_BLUR * max(self.canvas.shape) if self.reference.finder else 0
+        spans = covered_spans(to_image, subject.shape, image, inset_px=-1 - slack_px)
         share = np.count_nonzero(subject & ~span_mask(spans, subject.shape[1])) / size
         far = math.hypot(pose.shift_x_px, pose.shift_y_px) > _FAR * max(self.canvas.shape)
         far = far or self.reference.finder is not None

@@ -115,7 +115,7 @@ def _why_blind(good: TrainingSet, photos: int) -> tuple[str, str]:
     if good.network is None:
         return (
             "The good parts vary too much for colour and edges alone.",
-            "Install the extra `deep`, and use the method auto or deep.",
+            "Train with the method deep, which needs the extra `deep` and its weights.",
         )
     if normaliser.reference.aligner is None:
         return (

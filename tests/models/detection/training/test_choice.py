@@ -81,6 +81,6 @@ def test_without_the_extra_auto_says_so_and_deep_refuses(monkeypatch):
     detector = Detector.train(images)
     assert detector.options.method == "sparse"
     assert "deep may find more, but could not be tried" in detector.report.choice
-    assert "Install the extra" in detector.report.findings[0].next_step
+    assert "needs the extra" in detector.report.findings[0].next_step
     with pytest.raises(UsageError, match=r"\.\[deep\]"):
         Detector.train(images, "deep")
