@@ -69,7 +69,9 @@ class ReviewExamples:
         # A labelled set's outline says more than a confirmation does.
         outlined = {each.key for each in kept if each.label and each.role is Role.DEFECT}
         new = [each for each in map(_as_defect, chosen) if each.key not in outlined]
-        good = [Example(Role.FALSE_ALARM, **as_training_image(r).to_json()) for r in false_alarms]
+        good = [
+            Example(Role.FALSE_ALARM, f.name, f.key) for f in map(as_training_image, false_alarms)
+        ]
         return joined(kept, good, new)
 
     def typed_boxes(self) -> list[dict[str, Any]]:
