@@ -1,7 +1,7 @@
 """What is found in one frame, or in one tile of a strip, before any rule allows it."""
 
 import math
-from functools import partial
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
@@ -12,7 +12,7 @@ from .grids import inverse, resample
 from .model import ImageMaps, Model
 from .preprocess.frame_checks import UNLIKE, FrameFigures
 from .records import Inspection, Region, Verdict
-from .regions.measuring import around, has_more, measured, painted, retraced
+from .regions.measuring import Residual, around, has_more, measured, painted, retraced, smoothed
 from .regions.merging import distinct, outermost
 from .regions.outlining import MAX_MEASURED, MAX_REGIONS, Found, find_regions, residual_in_image
 from .scorers.protocol import NO_IMAGE
@@ -22,7 +22,7 @@ _UNLIKE_SHARE = 0.35
 _FRINGE = 0.25
 """Of a map's peak. What is lower may be the blur around one strong defect."""
 _PAINTED_FRINGE_PX = 2
-_LOOKED_BEYOND_PX = 6
+_LOOKED_BEYOND_PX = 4
 _HALOS = 1.5
 _IGNORED_SCORE = 0.99
 """For a defect that reaches the limit at the rim of an ignored zone, and lies wholly inside."""
@@ -55,10 +55,12 @@ class Judgement:
         self.image = model.preprocessor.prepare(pixels)
         self.evidence = ImageMaps(model, self.image, without)
         self.code = self.evidence.code(model.options.sparsity)
-        self._unweighed = self.maps = self.evidence.maps(self.code, model.limit_scale)
+        self.maps = self.evidence.maps(self.code, model.limit_scale)
         self._zoning = Zoning(specification.zone, self.image) if specification.zone else None
+        self._spills = False
         if self._zoning is not None:
-            self.maps = list(map(self._zoning.weighed, self.maps))
+            self._spills = not painted_over and any(map(self._zoning.hides, self.maps))
+            self.maps = self._zoning.weighed(self.maps)
         self._residual_in = partial(model.core.dictionary.residual_in, self.image, self.code)
         self._found = Found([], True, [], [], 0.0)
         self._instead: Judgement | None = None
@@ -110,8 +112,7 @@ class Judgement:
             score, (height, width) = max(score, 1.0), image.image_shape
             regions = [Region(0, 0, width, height, width * height, score)]
         elif score >= 1:
-            zoning = None if self._painted_over else self._zoning
-            if zoning is not None and any(map(zoning.hides, self._unweighed)):
+            if self._spills and (zoning := self._zoning):
                 # What stands out in an ignored zone spills into the cells around it.
                 self._instead = self._with_good(zoning.ignored().view(np.uint8), self._last, True)
                 return self._instead.inspection
@@ -120,6 +121,10 @@ class Judgement:
         verdict = Verdict.REJECT if regions else Verdict.PASS
         return Inspection(verdict, score, tuple(regions), reason, image.pose, brightness)
 
+    @cached_property
+    def _residual(self) -> Residual:
+        return smoothed(residual_in_image(self.image, self._residual_in))
+
     def _regions(self) -> list[Region]:
         image, specification = self.image, self._specification
         most = MAX_MEASURED if specification.allow else MAX_REGIONS
@@ -127,7 +132,7 @@ class Judgement:
         regions = self._found.regions
         if not self.measures:
             return regions
-        residual, halo_px = residual_in_image(image, self._residual_in), self._found.halo_px
+        residual, halo_px = self._residual, self._found.halo_px
         traced = [retraced(each, residual, image.image_shape, halo_px) for each in regions]
         if not (specification.zone or specification.allow):
             return list(map(measured, traced))
@@ -148,9 +153,8 @@ class Judgement:
             distances = cv2.distanceTransform(1 - painted(regions, window), cv2.DIST_L2, 3)
             if distances[np.asarray(cells.outline)].max() > _HALOS * found.halo_px:
                 return False
-        residual = residual_in_image(self.image, self._residual_in)
         windows = [around(each, _LOOKED_BEYOND_PX, shape) for each in found.extents]
-        return not any(has_more(window, regions, residual) for window in outermost(windows))
+        return not any(has_more(window, regions, self._residual) for window in outermost(windows))
 
     def _with_good(self, covered: np.ndarray, last: bool, painted_over: bool) -> "Judgement":
         """The judgement of this image, with a good part's pixels wherever it is `covered`."""

@@ -4,6 +4,7 @@ The maps that find a defect are smoothed or coarse, so they say where it is but 
 """
 
 import math
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -17,15 +18,31 @@ from ..scorers.pixel.dictionary import Window
 Residual = Callable[[Window], np.ndarray]
 """e′ in a window of the image."""
 
-_MARGIN_PX = 10
+_MARGIN_PX = 14
 _CLEAR = 6.0
 """In deviations of the noise. Half of such a peak still stands above nearly all of the noise."""
 _LEAST_NOISE = 0.25
 _LAG_PX = 4
 _NOISE_SAMPLES = 1024
 _GROWTHS = 4
+_KEPT_WINDOWS = 16
 _FRINGE = np.ones((7, 7), np.uint8)
 _BROAD_PX = 9
+
+
+def smoothed(residual: Residual) -> Residual:
+    """The residual as this module reads it. A window within an earlier one is cut from that."""
+    kept: deque[tuple[Window, np.ndarray]] = deque(maxlen=_KEPT_WINDOWS)
+
+    def read(window: Window) -> np.ndarray:
+        x, y, width, height = window
+        for (left, top, across, down), values in kept:
+            if left <= x <= left + across - width and top <= y <= top + down - height:
+                return values[y - top : y - top + height, x - left : x - left + width].copy()
+        kept.append((window, smooth(residual(window))))
+        return kept[-1][1].copy()
+
+    return read
 
 
 def retraced(found: Region, residual: Residual, shape: Sequence[int], halo_px: float) -> Region:
@@ -41,7 +58,7 @@ def retraced(found: Region, residual: Residual, shape: Sequence[int], halo_px: f
     for _ in range(_GROWTHS):
         left, top, width, height = window = around(found.box, margin_px, shape)
         seed = painted([found], window).view(np.bool_)
-        if (outline := _half_contrast(smooth(residual(window)), seed)) is None:
+        if (outline := _half_contrast(residual(window), seed)) is None:
             return found
         x, y, across, down = cv2.boundingRect(outline.view(np.uint8))
         box = (left + x, top + y, across, down)
@@ -76,7 +93,7 @@ def measured(region: Region) -> Region:
 
 def has_more(window: Window, regions: Sequence[Region], residual: Residual) -> bool:
     """Whether the window's residual shows anything but noise beside the regions."""
-    values = smooth(residual(window))
+    values = residual(window)
     noise = _noise(values)
     values[cv2.dilate(painted(regions, window), _FRINGE) > 0] = 0
     broad = magnitude(cv2.blur(values, (_BROAD_PX, _BROAD_PX)))
