@@ -48,9 +48,11 @@ class Zone(_Record):
 
     name: _Name
     polygon: _Polygon | None = None
-    mask: str | None = Field(None, description="A PNG file as a `data:` address.", repr=False)
+    mask: str | None = Field(
+        default=None, description="A PNG file as a `data:` address.", repr=False
+    )
     limit: float = Field(
-        1.0, strict=True, ge=0.1, le=100, description="A factor on the recipe's limit."
+        default=1.0, strict=True, ge=0.1, le=100, description="A factor on the recipe's limit."
     )
     ignore: bool = Field(False, strict=True)
 
@@ -64,7 +66,7 @@ class Rule(_Record):
     max_length_px: _Size | None = None
     max_area_mm2: _Size | None = None
     max_area_px: _Size | None = None
-    max_count: int | None = Field(None, strict=True, ge=1, le=10**6)
+    max_count: int | None = Field(default=None, strict=True, ge=1, le=10**6)
     grade: _Name | None = None
 
 
@@ -72,8 +74,8 @@ class Specification(_Record):
     """Whatever no rule allows rejects. The fields' names are those of the file."""
 
     pixel_size_mm: _Size | None = None
-    zone: tuple[Zone, ...] = Field((), max_length=MAX_ZONES)
-    allow: tuple[Rule, ...] = Field((), max_length=MAX_RULES + 2)
+    zone: tuple[Zone, ...] = Field(default=(), max_length=MAX_ZONES)
+    allow: tuple[Rule, ...] = Field(default=(), max_length=MAX_RULES + 2)
 
     @classmethod
     def of(cls, fields: Mapping[str, Any]) -> "Specification":

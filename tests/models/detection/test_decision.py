@@ -138,3 +138,25 @@ def test_the_limit_at_which_a_verdict_turns_is_found_from_any_guess(turn):
     for guess in (0, 0.5, turn, 3):
         found = turning_point(lambda factor: factor <= turn, turn >= 1, guess)
         assert found == pytest.approx(turn, rel=0.01)
+
+
+def test_a_strip_is_counted_whole_and_its_zones_are_lanes():
+    random = np.random.default_rng(0)
+
+    def strip(length_px, *marks):
+        scene = np.full((length_px, 96), 120.0) + 20 * np.sin(np.arange(96) / 5)
+        for x, y, drawn in marks:
+            scene[y : y + len(drawn), x : x + len(drawn)] += drawn
+        return (scene + random.normal(0, 2, scene.shape)).astype(np.uint8)
+
+    detector = Detector.train([strip(300 + 10 * n) for n in range(8)], "sparse")
+    edge = {"name": "edge", "polygon": [[0, 0], [25, 0], [25, 20], [0, 20]]}
+    rules = Specification.of({"zone": [edge], "allow": [SHORT | {"zone": "rest", "max_count": 3}]})
+
+    def rejecting(*places):
+        image = strip(1000, *(scratch(x, y, 10) for x, y in places))
+        return [each.zone for each in detector.explain(image, Criteria(rules)).inspection.regions]
+
+    assert rejecting((60, 110), (60, 280), (60, 800)) == []
+    assert rejecting((60, 110), (60, 280), (60, 500), (60, 800)) == ["rest"]
+    assert rejecting((13, 600)) == ["edge"]
