@@ -60,8 +60,10 @@ def good_part(here: Here, recipe: RecipeName, version: VersionNumber) -> Respons
 
 @router.get("/inspections/{id}/zones", dependencies=[OPERATOR])
 async def zones_of_inspection(here: Here, id: RecordId) -> Response:
-    [result] = await here.run(here.service.database.query, get_results, [id])
-    return Response(await here.draw(here.pictures.zones, result), media_type="application/json")
+    [result] = await run_in_threadpool(lambda: here.service.database.query(get_results, [id]))
+    return Response(
+        (await here.draw(here.pictures.zones, result)).data, media_type="application/json"
+    )
 
 
 @router.get(f"{_VERSION}/region", dependencies=[OPERATOR])

@@ -72,8 +72,8 @@ class Pictures:
         first = position - position % _CROPS_AT_ONCE
         return self._cached(_subject(result), str(position), lambda: self._small(result, first))
 
-    def zones(self, result: Result) -> bytes:
-        """JSON: each zone's name, whether it is ignored, and its lines in the image's pixels."""
+    def zones(self, result: Result) -> Picture:
+        """As JSON: each zone's name, whether it is ignored, and its lines in the image's pixels."""
 
         def trace() -> dict[str, bytes]:
             version = self._service.loader.version(result.version_id)
@@ -82,7 +82,7 @@ class Pictures:
             zones = [drawing_of(zone, explanation.outlines(zone)) for zone in drawn]
             return {"zones": json.dumps({"zones": zones}).encode()}
 
-        return self._cached(_subject(result), "zones", trace).data
+        return self._cached(_subject(result), "zones", trace)
 
     def thumbnail(self, file: StoredFile) -> Picture:
         """Of any stored image, such as one that a version was trained on."""
