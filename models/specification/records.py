@@ -54,7 +54,7 @@ class Zone(_Record):
     limit: float = Field(
         default=1.0, strict=True, ge=0.1, le=100, description="A factor on the recipe's limit."
     )
-    ignore: bool = Field(False, strict=True)
+    ignore: bool = Field(default=False, strict=True)
 
 
 class Rule(_Record):
