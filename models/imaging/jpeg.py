@@ -6,6 +6,9 @@ import numpy as np
 import simplejpeg
 
 _END = b"\xff\xd9"
+_SEGMENT = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
+_SEQUENTIAL_FRAMES, _SCAN = (b"\xff\xc0", b"\xff\xc1"), b"\xff\xda"
+_ALL_COEFFICIENTS = b"\x00\x3f\x00"
 _COLOUR_SPACES = {"Gray": "GRAY", "YCbCr": "RGB", "RGB": "RGB"}
 # Complaints about a camera's habits, such as a few bytes of alignment, and not about lost data.
 _HARMLESS = re.compile(r"\b\d extraneous bytes|Invalid SOS parameters|Unsupported color")
@@ -16,6 +19,7 @@ def decode_jpeg(data: bytes) -> np.ndarray | None:
 
     Raises ValueError when the compressed data does not add up to the picture.
     """
+    data = _with_plain_header(data)
     try:
         space = _COLOUR_SPACES.get(str(simplejpeg.decode_jpeg_header(data)[2]))
     except ValueError:  # an odd header or subsampling
@@ -31,3 +35,20 @@ def decode_jpeg(data: bytes) -> np.ndarray | None:
             return decode_jpeg(unpadded)
         raise
     return None if space is None else image[..., 0] if space == "GRAY" else image
+
+
+def _with_plain_header(data: bytes) -> bytes:
+    """Without padding between its segments, or scan parameters that a sequential file ignores.
+
+    The decoder stops at its first complaint, so a camera's habit would hide the damage behind it.
+    """
+    header, end, sequential = bytearray(data[:2]), 2, False
+    while found := _SEGMENT.search(data, end):
+        end = found.end() + int.from_bytes(data[found.end() : found.end() + 2])
+        header += data[found.start() : end]
+        sequential |= found[0] in _SEQUENTIAL_FRAMES
+        if found[0] == _SCAN:
+            if sequential:
+                header[-3:] = _ALL_COEFFICIENTS
+            return bytes(header) + data[end:]
+    return data

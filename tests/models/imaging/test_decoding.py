@@ -174,6 +174,20 @@ def test_a_cameras_padding_is_no_damage():
     assert decode(saved(Image.fromarray(RGB).convert("CMYK"), "JPEG")).shape == RGB.shape
 
 
+@pytest.mark.parametrize(
+    ("usual", "habit"),
+    [(b"\xff\xda", b"\0\0\xff\xda"), (b"\x03\x11\0\x3f\0", b"\x03\x11\0\0\0")],
+    ids=["padding", "scan parameters"],
+)
+def test_a_cameras_odd_header_hides_no_lost_data(usual, habit):
+    data = encode_image(np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8), ".jpg")
+    odd = data.replace(usual, habit, 1)
+    assert odd != data
+    assert np.array_equal(decode(odd), decode(data))
+    with pytest.raises(ImageError, match="damaged"):
+        decode(odd[:3000] + odd[4400:])
+
+
 def test_a_frame_can_be_refused_by_its_size_before_it_is_decoded():
     def refuse(height, width):
         raise ImageError(f"{width}×{height} is too large")
