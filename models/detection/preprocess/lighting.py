@@ -23,6 +23,11 @@ def fit_gain(grey: np.ndarray, wanted: np.ndarray, usable: np.ndarray) -> np.nda
     seen = cell_means(grey)
     weight = np.ones_like(seen) if counted.all() else cell_means(counted.astype(np.float32))
     weight = np.square(np.square(weight)) + 1e-6
+    # On a surface that is still mostly pure white, a dark mark would be all that counts.
+    white = wanted > 0.98
+    marks = white & (seen < 0.95)
+    if marks.sum() < 0.5 * white.sum() and weight[marks].sum() > 0.5 * (weight @ wanted):
+        weight[marks] = 1e-6
     ratio = wanted / np.maximum(seen, 1e-3)
     order = np.argsort(ratio)
     votes = np.cumsum((weight * wanted)[order])

@@ -72,6 +72,14 @@ def test_uneven_light_on_a_plain_surface_is_no_faulty_frame():
     assert region.area_px == pytest.approx(1600, abs=10)
 
 
+def test_a_dark_mark_on_a_pure_white_surface_is_not_taken_for_dim_light():
+    white = np.full((96, 96), 257.0)
+    detector = Detector.train(shots(white, 6), "sparse")
+    assert detector.inspect(shot(white)).verdict is Verdict.PASS
+    for step in (-40, -130, -235):
+        assert detector.inspect(shot(marked(white, (40, 40, 12, 12, step)))).score > 2
+
+
 def test_a_missing_part_is_noticed_through_a_plain_region_of_interest():
     roi = np.zeros(SHAPE, bool)
     roi[48:72, 108:148] = True
