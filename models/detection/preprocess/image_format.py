@@ -20,6 +20,8 @@ _TILE_WIDTHS = 4
 _TILE_OVERLAP = 0.125
 """Of a tile's length, so that no defect is seen only cut in two."""
 _FLOAT_BITS = 32
+_NO_DATA = (-9999, -32768)
+"""What floating-point files hold for no data, beside NaN and numbers at the end of their range."""
 
 
 @stored("image format", "shape colour container_bits white ignores_colour window strip_axis")
@@ -50,7 +52,7 @@ class ImageFormat:
         shape, colour, bits = kinds.most_common(1)[0][0]
         lows, highs, peaks = np.transpose(ranges[bits])
         low, high = float(np.median(lows)), float(np.median(highs))
-        if bits == 8 or (bits == 16 and low <= high - low):
+        if bits == 8 or (bits == 16 and (colour or low <= high - low)):
             return cls(shape, colour, bits, white_level(int(peaks.max())), ignores_colour)
         room = _HEADROOM * (high - low) + 1e-6 * max(abs(high), 1)
         return cls(shape, colour, bits, 65535, ignores_colour, (low - room, high + room))
@@ -189,12 +191,19 @@ def _has_colour(image: np.ndarray) -> bool:
     )
 
 
+def _has_data(image: np.ndarray) -> np.ndarray:
+    """In 16 bits, 3D sensors write 0 for no data."""
+    if image.dtype.kind != "f":
+        return image > 0
+    return (np.abs(image) < 1e30) & ~np.isin(image, _NO_DATA)
+
+
 def _value_range(image: np.ndarray) -> tuple[float, float, float]:
-    """Where nearly all measured values lie, and the highest. 3D sensors write 0 for no data."""
+    """Where nearly all measured values lie, and the highest."""
     if image.dtype == np.uint8:
         return 0, 255, 255
     values = image[::3, ::3]
-    values = values[np.isfinite(values) if image.dtype.kind == "f" else values > 0]
+    values = values[_has_data(values)]
     if not values.size:
         return 0, 0, 0
     low, high = np.quantile(values, (0.001, 0.999)).tolist()
@@ -203,9 +212,9 @@ def _value_range(image: np.ndarray) -> tuple[float, float, float]:
 
 def _windowed(image: np.ndarray, low: float, high: float) -> np.ndarray:
     """Lone pixels without data take their neighbours' mean. A wider hole is black."""
-    missing = ~np.isfinite(image) if image.dtype.kind == "f" else image == 0
-    levels = (image - np.float32(low)) * np.float32(65535 / (high - low))
+    missing, levels = ~_has_data(image), image - np.float32(low)
     levels[missing] = 0
+    levels *= np.float32(65535 / (high - low))
     levels.clip(0, 65535, out=levels)
     if missing.any():
         known = cv2.blur((~missing).astype(np.float32), (3, 3))

@@ -38,6 +38,20 @@ def test_a_shallow_dent_in_a_height_map_is_found(saved, tmp_path):
     assert float(explanation.reconstruction[35, 35]) == pytest.approx(sound[35, 35], abs=step / 20)
 
 
+@pytest.mark.parametrize("no_data", [-9999, -32768, np.finfo(np.float32).min])
+def test_a_number_that_stands_for_no_data_is_read_as_nan(no_data):
+    plain = with_gaps(height_mm(0))
+    numbered = np.nan_to_num(plain, nan=no_data)
+    form = ImageFormat.of([numbered])
+    assert form == ImageFormat.of([plain])
+    assert np.array_equal(form.conform(numbered), form.conform(plain))
+
+
+def test_a_bright_colour_photo_is_not_scaled_like_a_height_map():
+    photo = np.random.default_rng(0).integers(2400, 2600, (64, 64, 3), np.uint16)
+    assert np.array_equal(ImageFormat.of([photo]).conform(photo), photo)
+
+
 def test_a_hole_without_data_on_the_part_does_not_pass():
     detector, holed = Detector.train([height_mm(n) for n in range(12)], "sparse"), height_mm(50)
     holed[85:95, 30:40] = np.nan
