@@ -22,6 +22,7 @@ from sparsight.models.detection.training.training_set import TrainingSet
 from sparsight.models.imaging.datasets.folders import read_dataset
 from sparsight.models.imaging.datasets.labels import truth_mask
 from sparsight.models.imaging.files import find_images
+from sparsight.models.specification.records import Specification
 from threadpoolctl import threadpool_limits
 
 from verdicts import print_row, sets_in
@@ -43,7 +44,8 @@ def measure(folder: Path, arguments: argparse.Namespace) -> np.ndarray:
 
     samples, cells, rejected = list(read_dataset(folder).samples), [], []
     for sample in samples:
-        seen = Judgement(model, model.preprocessor.format.conform(read_image(sample.image)))
+        pixels = model.preprocessor.format.conform(read_image(sample.image))
+        seen = Judgement(model, pixels, Specification())
         cells.append((untaught.code(seen.image), seen.image.trust_on(untaught.attention.shape)))
         rejected.append(seen.inspection.verdict is Verdict.REJECT)
     before, bad = np.array(rejected), np.array([each.defect_type is not None for each in samples])

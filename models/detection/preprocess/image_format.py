@@ -19,6 +19,8 @@ _HEADROOM = 0.25
 _TILE_WIDTHS = 4
 _TILE_OVERLAP = 0.125
 """Of a tile's length, so that no defect is seen only cut in two."""
+_OFFSET = 4
+"""Data that lies further from zero than this many times its range is no photo."""
 _FLOAT_BITS = 32
 _NO_DATA = (-9999, -32768)
 """What floating-point files hold for no data, beside NaN and numbers at the end of their range."""
@@ -52,7 +54,7 @@ class ImageFormat:
         shape, colour, bits = kinds.most_common(1)[0][0]
         lows, highs, peaks = np.transpose(ranges[bits])
         low, high = float(np.median(lows)), float(np.median(highs))
-        if bits == 8 or (bits == 16 and (colour or low <= high - low)):
+        if bits == 8 or (bits == 16 and (colour or low <= _OFFSET * (high - low))):
             return cls(shape, colour, bits, white_level(int(peaks.max())), ignores_colour)
         room = _HEADROOM * (high - low) + 1e-6 * max(abs(high), 1)
         return cls(shape, colour, bits, 65535, ignores_colour, (low - room, high + room))
@@ -204,6 +206,9 @@ def _value_range(image: np.ndarray) -> tuple[float, float, float]:
         return 0, 255, 255
     values = image[::3, ::3]
     values = values[_has_data(values)]
+    measured = values[values != 0]
+    if measured.size and np.abs(measured).min() > _OFFSET * np.ptp(measured):
+        values = measured  # so far from the rest, zero means no data
     if not values.size:
         return 0, 0, 0
     low, high = np.quantile(values, (0.001, 0.999)).tolist()

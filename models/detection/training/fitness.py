@@ -16,6 +16,7 @@ ENOUGH_PHOTOS = 20
 
 _GOOD_SHARE = 0.6
 _UNFIT_SHARE = 0.15
+_SMALL_REGION = 0.02
 _MANY_LEFT_OUT = 0.1
 
 
@@ -56,6 +57,15 @@ def _findings(
             Finding(
                 "The region of interest lies beside the part, so the part is not inspected.",
                 "Draw the region over the part, or train without one.",
+            ),
+        )
+    elif (share := _inspected_share(good)) < _SMALL_REGION:
+        yield (
+            Fitness.WEAK,
+            Finding(
+                f"The region of interest covers only {share:.1%} of the picture, and no defect "
+                "outside it is seen.",
+                "Check in the picture that it lies on all that has to be inspected.",
             ),
         )
     if (share := found_share(defects)) < _GOOD_SHARE:
@@ -128,6 +138,11 @@ def _why_blind(good: TrainingSet, photos: int) -> tuple[str, str]:
         "Remove photos with dirt or marks, leave out what may vary with a region of interest, or "
         + ("add more photos." if photos < 100 else "allow a higher false-reject rate."),
     )
+
+
+def _inspected_share(good: TrainingSet) -> float:
+    roi = good.preprocessor.canvas.roi
+    return 1.0 if roi is None else float(roi.mean())
 
 
 def _misses_part(good: TrainingSet) -> bool:

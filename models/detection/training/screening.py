@@ -20,6 +20,8 @@ _MOST_SHIFTED = 0.04
 """Of the longer side. Any further apart, two photos of a texture do not rebuild each other."""
 _TWO_PRODUCTS = 2.5
 """The distance between two groups of images, over the distances within the looser one."""
+_OTHER_CONTRAST = 0.2
+"""The least gap between two products' contrasts, as a logarithm."""
 
 
 @dataclass(frozen=True)
@@ -86,15 +88,19 @@ def _once_shifted(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def _two_products(good: TrainingSet) -> tuple[list[int], list[int]] | None:
+    """Two groups of look or, since loose parts and textures never look alike, of contrast."""
     from scipy.cluster.hierarchy import fcluster, linkage
     from scipy.spatial.distance import squareform
 
-    apart = good.distances()
-    first = fcluster(linkage(squareform(apart, checks=False), "ward"), 2, "maxclust") == 1
-    if min(first.sum(), (~first).sum()) < max(0.1 * len(apart), 3):
-        return None
-    within = max(np.median(apart[np.ix_(group, group)]) for group in (first, ~first))
-    if np.median(apart[np.ix_(first, ~first)]) < _TWO_PRODUCTS * within:
-        return None
-    numbers = np.array(good.numbers)
-    return numbers[first].tolist(), numbers[~first].tolist()
+    summaries, numbers = [good.summaries[number] for number in good.numbers], np.array(good.numbers)
+    contrasts = np.log(np.add([(s.detail.std(), s.thumbnail.std()) for s in summaries], 1e-3))
+    by_contrast = np.linalg.norm(contrasts[:, None] - contrasts, axis=2)
+    for apart, least in ((good.distances(), 0), (by_contrast, _OTHER_CONTRAST)):
+        first = fcluster(linkage(squareform(apart, checks=False), "ward"), 2, "maxclust") == 1
+        if min(first.sum(), (~first).sum()) < max(0.1 * len(apart), 3):
+            continue
+        within = max(np.median(apart[np.ix_(group, group)]) for group in (first, ~first))
+        between = apart[np.ix_(first, ~first)]
+        if np.median(between) >= _TWO_PRODUCTS * within and between.min() >= least:
+            return numbers[first].tolist(), numbers[~first].tolist()
+    return None

@@ -69,6 +69,8 @@ def train(
     progress(0.95, "measuring its tolerance of light and pose")
     fitness, findings = assess(good, screening, calibration.outliers, best.defects)
     repeats = f"{screening.repeats} of the images all but repeat another, and were not used"
+    # False alarms were picked for their high scores, and so are no baseline.
+    fair = [at for at, number in enumerate(good.numbers) if not good.is_false_alarm(number)]
     report = TrainingReport(
         images=len(photos),
         distinct_images=len({summary.photo for summary in summaries}),
@@ -76,9 +78,9 @@ def train(
         outliers=(*screening.faulty, *calibration.outliers),
         false_reject_range=(0.0, 1.0) if good.is_golden else calibration.false_reject_range,
         sensitivity=sensitivity,
-        scores=tuple(calibration.scores.tolist()),
-        brightness=tuple(frame.mean / model.frame_limits.typical_mean for frame in frames),
-        poses=tuple(summary.pose for summary in summaries),
+        scores=tuple(calibration.scores[fair].tolist()),
+        brightness=tuple(frames[at].mean / model.frame_limits.typical_mean for at in fair),
+        poses=tuple(summaries[at].pose for at in fair),
         warnings=(repeats,) if screening.repeats else (),
         choice=reason,
         weights=good.network and " and ".join(each.name for each in good.network.members),

@@ -52,6 +52,17 @@ def test_a_bright_colour_photo_is_not_scaled_like_a_height_map():
     assert np.array_equal(ImageFormat.of([photo]).conform(photo), photo)
 
 
+def test_zeros_far_from_a_height_maps_values_do_not_flatten_it():
+    def saved(z):
+        z += 400
+        z[:, :6] = 0
+        return z
+
+    detector = Detector.train([saved(height_mm(n)) for n in range(12)], "sparse")
+    assert detector.inspect(saved(height_mm(50))).verdict is Verdict.PASS
+    assert detector.inspect(saved(height_mm(50, 0.1))).verdict is Verdict.REJECT
+
+
 def test_a_hole_without_data_on_the_part_does_not_pass():
     detector, holed = Detector.train([height_mm(n) for n in range(12)], "sparse"), height_mm(50)
     holed[85:95, 30:40] = np.nan
