@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...errors import ImageError
+from ...specification.records import Specification
 from ..grids import resample, shrink
 from ..judgement import Judgement
 from ..model import Model
@@ -77,7 +78,7 @@ def judge_defect(model: Model, defect: LabelledDefect) -> JudgedDefect:
             raise ImageError("its mask is of another size")
     except ImageError as error:
         raise ImageError(f"{defect.name}: {error}") from error
-    tiles = [Judgement(model, tile) for _, tile in form.tiles(pixels)]
+    tiles = [Judgement(model, tile, Specification()) for _, tile in form.tiles(pixels)]
     scores = [tile.inspection.score for tile in tiles]
     best, mask = tiles[int(np.argmax(scores))], None
     if defect.mask is not None and defect.mask.any():
