@@ -18,7 +18,7 @@ from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from sparsight.models import Detector, Verdict
+from sparsight.models import Detector, Verdict, read_image
 from sparsight.models.imaging.simulator import SimulatedPart
 from sparsight.models.store.inspections.results import Filter, Result, stream_results
 from sparsight.models.store.jobs.records import list_jobs
@@ -34,7 +34,7 @@ from harness.site import Site
 
 Fault = Callable[[Plant], None]
 RESUME_WITHIN_S = 30
-_POISON = "poison.png"
+_POISON = "poison.tif"
 _SENDERS = 2
 _PATIENCE_S = 150
 
@@ -82,7 +82,7 @@ def fault_run(
 ) -> Outcome:
     """Send an equal share of the frames around each fault."""
     recoveries_s = []
-    poison_file = write_poison(frames[0].with_name(_POISON))
+    poison_file = write_poison(frames[0].with_name(_POISON), read_image(frames[0]).shape[:2])
     with ThreadPoolExecutor(_SENDERS) as pool, closing(Camera(plant.service, plant.port)) as camera:
         for number, fault in enumerate(faults):
             batch = list(frames[number :: len(faults)])

@@ -1,17 +1,17 @@
 """`sparsight serve` and its workers under a supervisor, and the faults that befall them."""
 
 import signal
-import struct
 import threading
 import time
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import httpx
+import numpy as np
 import psutil
+import tifffile
 from sparsight.models.store.access.tokens import Role, create_token
 from sparsight.models.store.jobs.records import State, list_jobs
 
@@ -20,7 +20,7 @@ from .servers import Postgres, Redis
 from .site import Site, pool_children
 
 MEMORY_LIMIT_MB = 400
-_POISON_SIDE_PX = 10_000
+_POISON_TILE_PX = 4096
 
 
 class Plant:
@@ -216,21 +216,11 @@ def start_plant(stack: ExitStack, folder: Path, mode: str, outage_s: float = 0.0
     return Plant(site, redis=redis, postgres=postgres, workers=2, outage_s=outage_s)
 
 
-def write_poison(path: Path) -> Path:
-    """A valid black PNG within every stated limit, of under 1 MB, that takes 600 MB to decode."""
-
-    def chunk(kind: bytes, data: bytes) -> bytes:
-        body = kind + data
-        return struct.pack(">I", len(data)) + body + struct.pack(">I", zlib.crc32(body))
-
-    # Each row is a filter byte and 16-bit RGB. One flushed block of rows can be repeated.
-    side, blocks = _POISON_SIDE_PX, 100
-    rows = bytes((1 + 6 * side) * side // blocks)
-    packer = zlib.compressobj(wbits=-15)
-    block = packer.compress(rows) + packer.flush(zlib.Z_FULL_FLUSH)
-    adler32_of_zeros = struct.pack(">HH", len(rows) * blocks % 65521, 1)
-    pixels = b"\x78\x9c" + block * blocks + packer.flush() + adler32_of_zeros
-    header = struct.pack(">IIBBBBB", side, side, 16, 2, 0, 0, 0)
-    parts = (chunk(b"IHDR", header), chunk(b"IDAT", pixels), chunk(b"IEND", b""))
-    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(parts))
+def write_poison(path: Path, shape: tuple[int, ...]) -> Path:
+    """A valid black TIFF of `shape` and under 2 MB, whose one vast tile inflates to 400 MB."""
+    tile = (_POISON_TILE_PX, _POISON_TILE_PX)
+    image = np.zeros((*shape, 3), np.float64)
+    tifffile.imwrite(
+        path, image, photometric="rgb", tile=tile, compression="zlib", compressionargs={"level": 1}
+    )
     return path

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from sparsight.models import read_image
 from sparsight.models.detection.options import Options
 from sparsight.models.store.jobs.records import State, list_children, list_jobs
+from sparsight.models.store.recipes import activate_version
 from sparsight.models.store.tables.tuning import tuning_tables
 from sparsight.models.tuning.options import TuningOptions
 from sparsight.workers.ingest.datasets import store_dataset
@@ -63,6 +64,8 @@ def train(service, dataset, method, **options):
     good = store_files(service, sorted(dataset.glob("train/good/*")))
     options = Options.of(method, keep=True, **options)
     result_of(wait_for_job(service, submit_training(service, "part", good, options)))
+    with service.database.write() as connection:  # so coarse a recipe may be unfit
+        activate_version(connection, "part", 1)
     return store_dataset(service, dataset)
 
 
