@@ -71,7 +71,7 @@ def test_defect_types_come_along(service, other, add_recipe, dataset, cli, tmp_p
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m: m.update(format=2), "later release"),
+        (lambda m: m.update(format=99), "later release"),
         (lambda m: m.update(images=3), "images"),
         (lambda m: m["contents"].update(limit_scale=0), "its limit is 0"),
         (lambda m: m["contents"].update(detector_key=None), "no model"),
