@@ -287,7 +287,8 @@ def _results(connection: sa.Connection, rows: Sequence[sa.Row[Any]]) -> tuple[Re
     found: dict[int, list[Region]] = defaultdict(list)
     allowed: dict[int, list[Region]] = defaultdict(list)
     if judged := [row.id for row in rows if row.verdict in (Verdict.PASS, Verdict.REJECT)]:
-        for is_allowed, owner, _, *values in connection.execute(_REGIONS, {"ids": judged}):
+        for stored in connection.execute(_REGIONS, {"ids": judged}):
+            is_allowed, owner, _, *values = list(stored)
             region = Region(**dict(zip(REGION_FIELDS, values, strict=True)))
             (allowed if is_allowed else found)[owner].append(region)
     return tuple(_result(row._asdict(), found[row.id], allowed[row.id]) for row in rows)
