@@ -31,7 +31,7 @@ class Address(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-class Source(NamedTuple):
+class CameraAddress(NamedTuple):
     kind: str
     path: Path
     """The folder, or the GenTL producer."""
@@ -49,15 +49,15 @@ def _beside_the_file(path: Any, info: ValidationInfo) -> Path:
     return (info.context or Path()) / str(path)
 
 
-def _source(text: Any, info: ValidationInfo) -> Source:
+def _source(text: Any, info: ValidationInfo) -> CameraAddress:
     kind, _, rest = str(text).partition(":")
     producer, _, serial = rest.rpartition("#")
     if kind in ("folder", "watch") and rest:
-        return Source(kind, _beside_the_file(rest, info), "")
+        return CameraAddress(kind, _beside_the_file(rest, info), "")
     if kind == "pylon" and rest:
-        return Source(kind, Path(), rest)
+        return CameraAddress(kind, Path(), rest)
     if kind == "gentl" and producer and serial:
-        return Source(kind, _beside_the_file(producer, info), serial)
+        return CameraAddress(kind, _beside_the_file(producer, info), serial)
     raise ValueError("it must be pylon:SERIAL, gentl:PRODUCER.cti#SERIAL, watch:DIR or folder:DIR")
 
 
@@ -79,7 +79,7 @@ class _Table(BaseModel):
 
 class CameraTable(_Table):
     name: Name
-    source: Annotated[Source, PlainValidator(_source)]
+    source: Annotated[CameraAddress, PlainValidator(_source)]
     trigger: Name | None = None
     """`software`, `free`, or an input such as `Line1`. By default software, if it has that."""
     exposure_us: float | None = Field(None, gt=0)

@@ -12,6 +12,7 @@ from ..tables.inspections import inspections
 from .results import Filter, Result, get_results, select_newest
 from .review_claims import claim_first, claimed_by_others
 from .reviews import is_reviewed
+from .running_counts import WHOLE_FRAME
 
 BORDERLINE_FACTOR = 1.25
 """A score within this factor of the limit, on either side, is borderline."""
@@ -49,6 +50,9 @@ def review_queue(connection: sa.Connection, wanted: Filter, *, limit: int = 50) 
     rejects = replace(wanted, verdict=Verdict.REJECT)
     scores = _unreviewed(connection, rejects)
     whys = {id: _why(score, Why.REJECT) for id, score in scores.items()}
+    # A frame that is rejected whole scores 1.0 or more, however far it is from passing.
+    frames = _unreviewed(connection, replace(rejects, type=WHOLE_FRAME))
+    whys |= dict.fromkeys(frames.keys() & whys.keys(), Why.REJECT)
     unknown = _unreviewed(connection, replace(rejects, type=UNKNOWN))
     whys |= dict.fromkeys(unknown, Why.UNKNOWN)
     passes = _unreviewed(connection, replace(wanted, verdict=Verdict.PASS), 1 / BORDERLINE_FACTOR)

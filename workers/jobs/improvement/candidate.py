@@ -28,7 +28,7 @@ _MOVED = "limit_moved_by_reviews"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Candidate:
+class CandidateVersion:
     """It is kept in the job's memo."""
 
     contents: Contents
@@ -40,11 +40,11 @@ class Candidate:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Candidate":
+    def from_json(cls, data: dict[str, Any]) -> "CandidateVersion":
         values: dict[str, Any] = data | {"contents": Contents(**data["contents"])}
         return cls(**values)
 
-    def with_limit(self, factor: float) -> "Candidate":
+    def with_limit(self, factor: float) -> "CandidateVersion":
         scale = self.contents.limit_scale * factor
         report = (self.contents.report or {}) | {_MOVED: [_chosen_limit(self.contents), scale]}
         return replace(self, contents=replace(self.contents, limit_scale=scale, report=report))
@@ -70,9 +70,9 @@ class Candidate:
 
 def build(
     service: Service, parent: Version, payload: dict[str, Any], progress: Progress, *, train: bool
-) -> Candidate:
+) -> CandidateVersion:
     """`payload` is the improvement's. Without `train` the parent's detector stays."""
-    candidate = Candidate(contents=parent.contents)
+    candidate = CandidateVersion(contents=parent.contents)
     if train:
         candidate = _train(service, parent, payload, lambda s, at: progress(_TRAINED * s, at))
     progress(_TRAINED, "learning the types")
@@ -93,7 +93,7 @@ def build(
 
 def _train(
     service: Service, parent: Version, payload: dict[str, Any], progress: Progress
-) -> Candidate:
+) -> CandidateVersion:
     contents, passes = parent.contents, payload["passes"]
     detector = train_detector(
         service,
@@ -114,7 +114,7 @@ def _train(
     is_taught = report.teaching is not None and report.teaching.used
     if not (payload["retracted"] or len(gone) < len(payload["learn"]) or is_taught or was_taught):
         notes = [report.teaching.note] if report.teaching else []
-        return Candidate(contents=contents, left_out=left_out, notes=notes)
+        return CandidateVersion(contents=contents, left_out=left_out, notes=notes)
     # What was left out is no training image, or a later training might take it in unseen.
     images = [image for index, image in enumerate(payload["images"]) if index not in gone]
     others = [asdict(each) for each in report.outliers if each.index not in gone]
@@ -124,7 +124,7 @@ def _train(
     chosen = replace(contents, limit_scale=_chosen_limit(contents))
     scale = inherited_limit(chosen, Options.of(**contents.options or {}))
     trained = replace(contents, limit_scale=scale, **learned)
-    return Candidate(contents=trained, trained=True, images=images, left_out=left_out)
+    return CandidateVersion(contents=trained, trained=True, images=images, left_out=left_out)
 
 
 def _chosen_limit(contents: Contents) -> float:

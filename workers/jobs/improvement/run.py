@@ -20,7 +20,7 @@ from ...loading import detector_key
 from ...queue.attempt import Attempt
 from ...queue.kinds import Done, FanOut, Kind, Queue
 from ...service import Service
-from .candidate import Candidate, build
+from .candidate import CandidateVersion, build
 from .findings import findings
 from .limit_search import Demands, best_factor, lowest_factor, moved_note
 from .replay import DEFAULT_LATEST, choose_parts, labelled_part, replay_jobs, replayed
@@ -106,7 +106,7 @@ def _improve(attempt: Attempt[Service]) -> Done | FanOut:
     parent = attempt.service.loader.version(job.version_id)
     if job.round == 0:
         return _try(attempt, parent, [])
-    candidate, children = Candidate.from_json(job.memo["candidate"]), attempt.children()
+    candidate, children = CandidateVersion.from_json(job.memo["candidate"]), attempt.children()
     tried, picked = job.memo["tried"], payload["learn"]
     demands = Demands.of(replayed(children), picked=picked, allowed=payload["allow_escapes"])
     factor = 1.0 if job.memo["moved"] else best_factor(demands, lowest_factor(candidate.contents))
@@ -134,7 +134,7 @@ def _try(attempt: Attempt[Service], parent: Version, tried: list[dict[str, Any]]
 
 def _replay(
     attempt: Attempt[Service],
-    candidate: Candidate,
+    candidate: CandidateVersion,
     tried: list[dict[str, Any]],
     *,
     moved: bool = False,
@@ -161,7 +161,7 @@ def _conclude(attempt: Attempt[Service], parent: Version, tried: list[dict[str, 
     payload, own = attempt.job.payload, asdict(parent.contents)
     usable = [e for e in tried if not e["found"]["refusal"] and e["candidate"]["contents"] != own]
     best = min(usable, key=lambda each: each["errors"], default=tried[0])
-    candidate, found = Candidate.from_json(best["candidate"]), best["found"]
+    candidate, found = CandidateVersion.from_json(best["candidate"]), best["found"]
     left_out = [*candidate.left_out, *({"id": id, "reason": LONE} for id in payload["lone"])]
     learned = sorted(set(payload["learn"]) - {each["id"] for each in left_out})
     notes = [*candidate.notes, *found["notes"]]

@@ -54,6 +54,14 @@ def test_the_queue_is_ordered_and_follows_reviews_and_withdrawals(each_service):
     assert queue(database) == [whole[0], *whole[2:]]
 
 
+def test_a_frame_that_is_rejected_whole_is_not_borderline(each_service):
+    database = filled(each_service)
+    black = Inspection(Verdict.REJECT, 1.0, (Region(0, 0, 100, 80, 8000, 1.0),), "it is black")
+    with database.write() as connection:
+        recording.record_result(connection, 7, black, shape=(80, 100))
+    assert queue(database)[1:4] == [(4, "borderline"), (3, "borderline"), (7, "reject")]
+
+
 def history(database, id):
     return database.query(reviews.review_history, id)
 
