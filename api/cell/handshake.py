@@ -115,6 +115,9 @@ class Handshake:
         self._count += 1
         times = (now_s, now_s + self._deadline_s)
         ticket = Ticket(self._count, number, self.product, self._part_id, *times, self.hold())
+        # A PLC that has restarted would take an older result of this number for the new part's.
+        for forgotten in [each for each in self.unread if each.number == number]:
+            self.unread.remove(forgotten)
         self.unread.append(ticket)
         return ticket
 

@@ -49,6 +49,8 @@ class OpcUaServer:
     async def start(self) -> None:
         server = self._server = Server(user_manager=_Logins(self._table, self._service))
         await server.init()
+        # asyncua hands a live session to whoever names its guessable token, before any login.
+        server.iserver.lookup_external_session = lambda auth_token: None
         server.set_endpoint(f"opc.tcp://{self.address}/")
         server.set_server_name(f"Sparsight {self._cell.file.name}")
         await self._secure()

@@ -49,13 +49,13 @@ class Cell(RuleBasedStateMachine):
             assert ticket.part_id == part_id
             model = {"number": number, "due": self.now + DEADLINE, "refusal": refusal, "seen": None}
             self.last = number
-            self.unread.append(model)
+            self.unread = [each for each in self.unread if each["number"] != number] + [model]
             self.tickets.append((ticket, model))
 
     @rule(seconds=st.integers(1, 7))
     def wait(self, seconds):
         self.now += seconds
-        for model in self.unread:
+        for _, model in self.tickets:
             if model["seen"] is None and self.now >= model["due"]:
                 model["seen"] = (3, model["refusal"] or 1, 0)
 

@@ -69,3 +69,22 @@ def test_an_open_server_shares_the_handshake_with_modbus(service, run_cell):
 
         assert asyncio.run(connect()) == [1, 0, 9, 1]
         assert cell.plc.read().taken == 9
+
+
+def test_no_connection_takes_over_the_session_of_another(service, run_cell):
+    async def reconnect(url):
+        async with Client(url, timeout=60) as plc:
+            other = Client(url, timeout=60)
+            await other.connect_socket()
+            try:
+                await other.send_hello()
+                await other.open_secure_channel()
+                token = plc.uaclient.protocol.authentication_token
+                other.uaclient.protocol.authentication_token = token
+                with pytest.raises(ua.uaerrors.BadSessionIdInvalid):
+                    await other.uaclient.activate_session(ua.ActivateSessionParameters())
+            finally:
+                other.disconnect_socket()
+
+    with run_cell(service, more=f'{TABLE}security = "none"\nlogin = "none"\n') as cell:
+        asyncio.run(reconnect(f"opc.tcp://{cell.addresses['OPC UA']}"))
